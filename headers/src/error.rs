@@ -1,0 +1,94 @@
+use std::{io, path::PathBuf};
+
+/// Why headers, a package, a profile or an IR file could not be read.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message documents its variant")]
+pub enum Error {
+    #[error(
+        "cannot load libclang: {0}\nInstall it (Debian and Ubuntu: libclang-dev), or set LIBCLANG_PATH to it."
+    )]
+    NoLibclang(String),
+
+    #[error(
+        "{header} does not compile for {target}:\n{diagnostics}\nFix the header, or add the include folder that it needs."
+    )]
+    Compile {
+        header: String,
+        target: crate::ir::Target,
+        diagnostics: String,
+    },
+
+    #[error("cannot download {package}: {cause}\nCheck the network and pip's configuration.")]
+    Download { package: String, cause: String },
+
+    #[error(
+        "{package} has SHA-256 {found}, but the pin says {expected}; the download was discarded.\nTry again, and check which index pip uses."
+    )]
+    Hash {
+        package: String,
+        expected: String,
+        found: String,
+    },
+
+    #[error("this user has no cache folder. Set DNNBIND_CACHE to a folder for NVIDIA's packages.")]
+    NoCache,
+
+    #[error("{what} is not valid: {cause}")]
+    Invalid { what: String, cause: String },
+
+    #[error(
+        "{what} has format {found}, and this dnnbind reads formats up to {supported}. Upgrade dnnbind."
+    )]
+    NewerFormat {
+        what: String,
+        found: u32,
+        supported: u32,
+    },
+
+    #[error("there is no built-in {what} `{name}`. These exist: {known}.")]
+    NotBuiltIn {
+        what: &'static str,
+        name: String,
+        known: String,
+    },
+
+    #[error("in the profile of {library}, these match nothing: {keys}. Correct or remove them.")]
+    UnusedKeys { library: String, keys: String },
+
+    #[error("{}: {cause}", path.display())]
+    Io { path: PathBuf, cause: io::Error },
+}
+
+impl Error {
+    pub(crate) fn invalid(what: &str, cause: impl ToString) -> Self {
+        Self::Invalid {
+            what: what.to_owned(),
+            cause: cause.to_string(),
+        }
+    }
+
+    pub(crate) fn io(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
+        move |cause| Self::Io {
+            path: path.into(),
+            cause,
+        }
+    }
+}
+
+/// Looks `name` up in one of the tables that the build script embeds.
+pub(crate) fn built_in(
+    what: &'static str,
+    table: &[(&str, &'static str)],
+    name: &str,
+) -> Result<&'static str, Error> {
+    let found = table.iter().find(|(key, _)| *key == name);
+    found.map(|(_, text)| *text).ok_or_else(|| {
+        let known: Vec<_> = table.iter().map(|(key, _)| *key).collect();
+        Error::NotBuiltIn {
+            what,
+            name: name.to_owned(),
+            known: known.join(", "),
+        }
+    })
+}

@@ -1,0 +1,104 @@
+//! The language-neutral description of a C library. `docs/ir.md` describes its file format.
+
+mod file;
+mod index;
+mod items;
+mod target;
+mod types;
+mod validate;
+
+use serde::{Deserialize, Serialize};
+
+pub use index::{Extent, Index};
+pub use items::*;
+pub use target::{PerTarget, Target};
+pub use types::*;
+
+/// One release of one C library.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Library {
+    /// Facts about the library as a whole.
+    pub info: Info,
+    /// Its declarations, and the types that they borrow from other headers.
+    /// A type comes before any item that holds it by value.
+    pub items: Vec<Item>,
+    /// What the headers declare but the IR cannot describe.
+    pub skipped: Vec<Skipped>,
+}
+
+impl Library {
+    /// The functions among the items.
+    pub fn functions(&self) -> impl Iterator<Item = (&Item, &Function)> {
+        self.items.iter().filter_map(|item| match &item.kind {
+            Kind::Function(function) => Some((item, function)),
+            _ => None,
+        })
+    }
+}
+
+/// Facts about a library as a whole.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Info {
+    /// The short name, used for modules and files.
+    pub name: String,
+    /// The name as prose has it.
+    pub title: String,
+    /// The release that was read.
+    pub version: String,
+    /// The address of the vendor's documentation.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub manual: Option<String>,
+    /// The type in which functions report failure.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub status: Option<String>,
+    /// The shared library's file names.
+    pub files: Files,
+    /// How the C names are built, for languages that respell them.
+    #[serde(default)]
+    pub naming: Naming,
+}
+
+/// A shared library's file name on each system.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Files {
+    /// The `.so`.
+    pub linux: String,
+    /// The `.dll`.
+    pub windows: String,
+}
+
+/// How a library builds its C names.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Naming {
+    /// Prefixes that only say which library a name is from. The first match counts.
+    pub prefixes: Vec<String>,
+    /// Suffixes that only say that a name is a type.
+    pub type_suffixes: Vec<String>,
+    /// Words that letter case would split wrongly. The first match counts.
+    pub words: Vec<String>,
+}
+
+/// Something that is declared but not bound.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Skipped {
+    /// Its C name.
+    pub name: String,
+    /// The header that declares it.
+    pub header: String,
+    /// Why it is not bound.
+    pub reason: String,
+}
+
+/// Whether `name` is an ASCII identifier, and so cannot be taken for code in any output.
+pub fn is_identifier(name: &str) -> bool {
+    let starts_well = name.starts_with(|first: char| !first.is_ascii_digit());
+    starts_well && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

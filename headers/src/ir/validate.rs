@@ -1,0 +1,100 @@
+//! The rules that emitters rely on, checked for IR that comes from a file.
+
+use std::collections::HashSet;
+
+use super::{Index, Item, Kind, Library, Signature, Target, Type, Value, is_identifier};
+
+impl Library {
+    pub(crate) fn validate(&self) -> Result<(), String> {
+        if !is_identifier(&self.info.name) {
+            return Err(format!("the name {:?} is no identifier", self.info.name));
+        }
+        let index = Index::new(&self.items);
+        let mut declared = HashSet::new();
+        for item in &self.items {
+            check_names(item)
+                .and_then(|()| check_references(item, &index, &declared))
+                .and_then(|()| check_body(item))
+                .map_err(|cause| format!("the item {:?} {cause}", item.name))?;
+            if item.kind.is_type() && !declared.insert(item.name.as_str()) {
+                return Err(format!("the type {:?} is declared twice", item.name));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn check_names(item: &Item) -> Result<(), String> {
+    fn params(signature: &Signature) -> impl Iterator<Item = &str> {
+        signature
+            .params
+            .iter()
+            .flat_map(|param| param.name.as_deref())
+    }
+    let mut names = item.declared_names();
+    match &item.kind {
+        Kind::Record(record) => names.extend(record.fields.iter().map(|field| &*field.name)),
+        Kind::Callback(signature) => names.extend(params(signature)),
+        Kind::Function(function) => {
+            names.extend(params(&function.signature).chain([&*function.link_name]));
+        }
+        _ => {}
+    }
+    for ty in item.kind.types() {
+        ty.walk(&mut |inner| {
+            if let Type::Callback(signature) = inner {
+                names.extend(params(signature));
+            }
+        });
+    }
+    match names.iter().find(|name| !is_identifier(name)) {
+        Some(name) => Err(format!("has the name {name:?}, which is no identifier")),
+        None => Ok(()),
+    }
+}
+
+/// Requiring earlier declarations also rules out cycles, on which look-ups would not end.
+fn check_references(item: &Item, index: &Index, declared: &HashSet<&str>) -> Result<(), String> {
+    for name in item.kind.references() {
+        let Some(target) = index.get(name) else {
+            return Err(format!("refers to {name:?}, which is not declared"));
+        };
+        let may_follow = matches!(target.kind, Kind::Record(_) | Kind::Enum(_) | Kind::Opaque);
+        if !may_follow && !declared.contains(name) {
+            return Err(format!("refers to {name:?} before it is declared"));
+        }
+    }
+    if let Kind::Record(record) = &item.kind {
+        for field in &record.fields {
+            let mut held = index.resolve(&field.ty);
+            while let Type::Array { of, .. } = held {
+                held = index.resolve(of);
+            }
+            let is_early = matches!(held, Type::Named(name) if !declared.contains(name.as_str()));
+            if is_early || index.extent(&field.ty, Target::LinuxX86_64).is_none() {
+                return Err(format!("has the field {:?} of no known size", field.name));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn check_body(item: &Item) -> Result<(), String> {
+    for target in Target::ALL {
+        match &item.kind {
+            Kind::Record(record) => {
+                let layout = record.layout.on(target);
+                if layout.offsets.len() != record.fields.len() || !layout.align.is_power_of_two() {
+                    return Err(format!("has an impossible layout on {target}"));
+                }
+            }
+            Kind::Constant(constant) => {
+                if matches!(constant.value.on(target), Value::String(text) if text.contains('\0')) {
+                    return Err("has a NUL inside its text".to_owned());
+                }
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,209 @@
+//! Walks one translation unit: typedefs, functions and variables.
+
+use std::collections::{HashMap, HashSet};
+
+use clang::{Availability, Entity, EntityKind, StorageClass, TranslationUnit};
+
+use super::{
+    Declarations, Reason,
+    comments::Comments,
+    types::{standard_typedef, written_tag},
+    unit::{Compiler, Place},
+};
+use crate::ir::{Function, Item, Kind, Notes, Skipped, Spelling, Target, Type, is_identifier};
+
+pub(super) struct Reader<'a> {
+    pub compiler: &'a Compiler<'a>,
+    pub target: Target,
+    pub found: Declarations,
+    pub comments: Comments,
+    /// The IR name and C spelling of each struct, union and enum, by its first declaration.
+    pub tag_names: HashMap<Entity<'a>, (String, Spelling)>,
+    /// The typedef that shares a tag's name, and may carry its attributes.
+    pub tag_typedefs: HashMap<Entity<'a>, Entity<'a>>,
+    /// Names that a tag cannot have, since other languages keep no separate space for tags.
+    pub taken_names: HashSet<String>,
+    pub visited: HashSet<Entity<'a>>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(compiler: &'a Compiler, target: Target) -> Self {
+        Self {
+            compiler,
+            target,
+            found: Declarations::default(),
+            comments: Comments::default(),
+            tag_names: HashMap::new(),
+            tag_typedefs: HashMap::new(),
+            taken_names: HashSet::new(),
+            visited: HashSet::new(),
+        }
+    }
+
+    pub fn read_declarations(&mut self, unit: &'a TranslationUnit) {
+        let mut entities = unit.get_entity().get_children();
+        entities.retain(|entity| entity.is_declaration() && !is_probe(*entity));
+        // The last declaration of a function has the attributes of all the earlier ones.
+        let mut latest = HashMap::new();
+        for &entity in &entities {
+            self.claim_name(entity);
+            latest.insert(entity.get_canonical_entity(), entity);
+        }
+        for entity in entities {
+            let first = entity.get_canonical_entity();
+            match entity.get_kind() {
+                EntityKind::StructDecl | EntityKind::UnionDecl | EntityKind::EnumDecl => {
+                    self.read_tag_declaration(entity);
+                }
+                _ if !self.visited.insert(first) => {}
+                EntityKind::TypedefDecl => self.read_typedef(entity),
+                EntityKind::FunctionDecl => {
+                    let kind = self.function(entity, latest[&first]);
+                    let mut notes = self.notes(entity);
+                    notes.deprecated |= is_deprecated(latest[&first]);
+                    self.add(entity, name_of(entity), notes, kind);
+                }
+                EntityKind::VarDecl => {
+                    let reason = "it is a global variable".to_owned();
+                    self.add(entity, name_of(entity), Notes::default(), Err(reason));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn claim_name(&mut self, entity: Entity<'a>) {
+        match entity.get_kind() {
+            EntityKind::TypedefDecl if self.name_tag_after(entity) => {}
+            EntityKind::TypedefDecl | EntityKind::FunctionDecl | EntityKind::VarDecl => {
+                self.taken_names.insert(name_of(entity));
+            }
+            _ => {}
+        }
+    }
+
+    fn read_typedef(&mut self, entity: Entity<'a>) {
+        let name = name_of(entity);
+        let Some(underlying) = entity.get_typedef_underlying_type() else {
+            return;
+        };
+        let names_its_tag = written_tag(underlying)
+            .and_then(|tag| self.tag_names.get(&tag.get_canonical_entity()))
+            .is_some_and(|(tag_name, _)| *tag_name == name);
+        if names_its_tag || standard_typedef(&name).is_some() {
+            return;
+        }
+        let kind = if changes_alignment(entity) {
+            Err("it is a typedef that changes its type's alignment".to_owned())
+        } else {
+            self.alias(underlying, entity, &name)
+        };
+        let notes = self.notes(entity);
+        self.add(entity, name, notes, kind);
+    }
+
+    /// The item that gives `underlying` another name. `prune` tells handles from other typedefs.
+    pub fn alias(
+        &mut self,
+        underlying: clang::Type<'a>,
+        site: Entity<'a>,
+        name: &str,
+    ) -> Result<Kind, Reason> {
+        Ok(
+            match self.convert(underlying, Some(site), &format!("{name}_data"))? {
+                Type::Callback(signature) => Kind::Callback(*signature),
+                ty => Kind::Typedef(ty),
+            },
+        )
+    }
+
+    fn function(&mut self, entity: Entity<'a>, latest: Entity<'a>) -> Result<Kind, Reason> {
+        if entity.get_storage_class() == Some(StorageClass::Static) || latest.is_inline_function() {
+            return Err("it is static or inline, so no library exports it".to_owned());
+        }
+        let name = name_of(entity);
+        let mut children = latest.get_children().into_iter();
+        let label = children.find(|child| child.get_kind() == EntityKind::AsmLabelAttr);
+        let link_name = label.map_or(name.clone(), name_of);
+        if !is_identifier(&link_name) {
+            return Err("its symbol is not a plain identifier".to_owned());
+        }
+        let ty = entity.get_type().ok_or("libclang gives it no type")?;
+        let params = entity.get_arguments().unwrap_or_default();
+        Ok(Kind::Function(Function {
+            link_name,
+            aliases: Vec::new(),
+            signature: self.signature(ty, params, &name)?,
+        }))
+    }
+
+    pub fn notes(&mut self, entity: Entity) -> Notes {
+        let mut notes = Notes {
+            deprecated: is_deprecated(entity),
+            ..Notes::default()
+        };
+        // Comments do not depend on the target, and the merge keeps the first reading's.
+        if let Some(place) = Place::of(entity).filter(|_| self.target == Target::LinuxX86_64) {
+            notes.comment = self.comments.of_declaration(&place);
+        }
+        notes
+    }
+
+    /// Records an item that is declared where `entity` is, or the reason why it is left out.
+    pub fn add(&mut self, entity: Entity, name: String, notes: Notes, kind: Result<Kind, Reason>) {
+        let place = Place::of(entity);
+        let header = place.and_then(|place| self.compiler.header_name(&place.path));
+        self.add_from(header.unwrap_or_default(), name, notes, kind);
+    }
+
+    pub fn add_from(
+        &mut self,
+        header: String,
+        name: String,
+        notes: Notes,
+        kind: Result<Kind, Reason>,
+    ) {
+        match kind.and_then(|kind| plain_name(name.clone()).and(Ok(kind))) {
+            Ok(kind) => self.found.items.push(Item {
+                name,
+                header,
+                notes,
+                absent_on: Vec::new(),
+                kind,
+            }),
+            Err(reason) => self.found.skipped.push(Skipped {
+                name,
+                header,
+                reason,
+            }),
+        }
+    }
+}
+
+pub(super) fn name_of(entity: Entity) -> String {
+    entity.get_name().unwrap_or_default()
+}
+
+pub(super) fn plain_name(name: String) -> Result<String, Reason> {
+    if is_identifier(&name) {
+        return Ok(name);
+    }
+    Err(format!("the name {name:?} is not a plain ASCII identifier"))
+}
+
+pub(super) fn is_deprecated(entity: Entity) -> bool {
+    entity.get_availability() == Availability::Deprecated
+}
+
+pub(super) fn changes_alignment(typedef: Entity) -> bool {
+    let align = |ty: Option<clang::Type>| ty.and_then(|ty| ty.get_alignof().ok());
+    align(typedef.get_type()) != align(typedef.get_typedef_underlying_type())
+}
+
+pub(super) fn is_probe(entity: Entity) -> bool {
+    let location = entity.get_location().map(|at| at.get_expansion_location());
+    location.is_some_and(|at| {
+        let main = |file: clang::source::File| file.get_offset_location(0).is_in_main_file();
+        at.file.is_some_and(main)
+    })
+}

@@ -1,0 +1,250 @@
+//! Macros. The compiler evaluates them, in probe declarations appended to the header.
+
+use std::collections::{HashMap, HashSet};
+
+use clang::{Entity, EntityKind, EvaluationResult, TranslationUnit, TypeKind};
+
+use super::{
+    Reason,
+    declarations::{Reader, is_probe, name_of},
+    unit::{Compiler, Place, errors},
+};
+use crate::ir::{Constant, Integer, Kind, Notes, PerTarget, Scalar, Target, Type, Value};
+
+pub(super) struct Macro {
+    name: String,
+    header: String,
+    place: Place,
+    /// Set where the definition alone shows that it cannot be bound.
+    refusal: Option<&'static str>,
+}
+
+enum Meaning {
+    Item(Kind),
+    NameOfFunction(String),
+    /// `#define X X`, which only announces an item that is bound already.
+    Itself,
+}
+
+/// The last definition of each macro in the library's own headers.
+pub(super) fn collect(unit: &TranslationUnit, compiler: &Compiler) -> Vec<Macro> {
+    let mut definitions = unit.get_entity().get_children();
+    definitions.retain(|entity| entity.get_kind() == EntityKind::MacroDefinition);
+    let mut seen = HashSet::new();
+    let describe = |definition: Entity| {
+        let name = definition
+            .get_name()
+            .filter(|name| seen.insert(name.clone()))?;
+        let place = Place::of(definition)?;
+        let header = compiler.header_name(&place.path)?;
+        compiler.owns(&header).then(|| Macro {
+            refusal: refusal(definition, &name),
+            name,
+            header,
+            place,
+        })
+    };
+    let mut macros: Vec<_> = definitions.into_iter().rev().filter_map(describe).collect();
+    macros.reverse();
+    macros
+}
+
+fn refusal(definition: Entity, name: &str) -> Option<&'static str> {
+    let tokens = definition.get_range()?.tokenize();
+    let body: Vec<_> = tokens.iter().skip(1).map(|t| t.get_spelling()).collect();
+    let count = |token: &str| body.iter().filter(|each| *each == token).count();
+    if name.starts_with("__") {
+        Some("it is a macro with a reserved name, internal to the header")
+    } else if definition.is_function_like_macro() {
+        Some("it is a macro with parameters")
+    } else if body.is_empty() {
+        Some("it is a macro with no value")
+    } else if count("{") + count("}") + count(";") > 0
+        || count("(") != count(")")
+        || count("[") != count("]")
+    {
+        // Probing these would derail the parser for the probes that follow.
+        Some(NOT_A_CONSTANT)
+    } else {
+        None
+    }
+}
+
+const NOT_A_CONSTANT: &str = "it is a macro that is no constant, type or function name";
+
+pub(super) fn probes(macros: &[Macro]) -> String {
+    let mut text = String::from("\n");
+    for (at, Macro { name, refusal, .. }) in macros.iter().enumerate() {
+        text += &format!("#ifndef {name}\nint dnnbind_undefined_{at};\n#else\n");
+        if refusal.is_none() {
+            text += &format!(
+                "static __auto_type dnnbind_value_{at} = {name};\n\
+                 static unsigned long long dnnbind_address_{at} = (unsigned long long)({name});\n\
+                 typedef {name} dnnbind_type_{at};\n"
+            );
+        }
+        text += "#endif\n";
+    }
+    text
+}
+
+/// The probe declarations that compiled, by name.
+struct Probes<'a>(HashMap<String, Entity<'a>>);
+
+impl<'a> Probes<'a> {
+    fn new(unit: &'a TranslationUnit) -> Self {
+        let failed: HashSet<_> = errors(unit).filter_map(|(line, _)| line).collect();
+        let compiled = |entity: &Entity| {
+            let line = entity
+                .get_location()
+                .map(|at| at.get_expansion_location().line);
+            is_probe(*entity) && line.is_some_and(|line| !failed.contains(&line))
+        };
+        let entities = unit.get_entity().get_children().into_iter();
+        Self(entities.filter(compiled).map(|e| (name_of(e), e)).collect())
+    }
+
+    fn get(&self, role: &str, at: usize) -> Option<Entity<'a>> {
+        self.0.get(&format!("dnnbind_{role}_{at}")).copied()
+    }
+}
+
+impl<'a> Reader<'a> {
+    pub fn read_macros(&mut self, unit: &'a TranslationUnit, macros: &[Macro]) {
+        let probes = Probes::new(unit);
+        let mut renames = Vec::new();
+        for (at, definition) in macros.iter().enumerate() {
+            let meaning = match definition.refusal {
+                _ if probes.get("undefined", at).is_some() => continue,
+                Some(reason) => Err(reason.to_owned()),
+                None => self.meaning(&definition.name, &probes, at),
+            };
+            let kind = match meaning {
+                Ok(Meaning::Item(kind)) => Ok(kind),
+                Ok(Meaning::NameOfFunction(function)) => {
+                    renames.push((definition, function));
+                    continue;
+                }
+                Ok(Meaning::Itself) => continue,
+                Err(reason) => Err(reason),
+            };
+            let mut notes = Notes::default();
+            if self.target == Target::LinuxX86_64 {
+                notes.comment = self.comments.of_declaration(&definition.place);
+            }
+            self.add_from(
+                definition.header.clone(),
+                definition.name.clone(),
+                notes,
+                kind,
+            );
+        }
+        self.rename_functions(renames);
+    }
+
+    fn meaning(&mut self, name: &str, probes: &Probes<'a>, at: usize) -> Result<Meaning, Reason> {
+        let Some(variable) = probes.get("value", at) else {
+            let typedef = probes.get("type", at).ok_or(NOT_A_CONSTANT)?;
+            // An attribute or a qualifier also makes a typedef that compiles: an implicit `int`.
+            let is_implicit = |ty: &clang::Type| {
+                let names_type = |child: &Entity| child.get_kind() == EntityKind::TypeRef;
+                ty.get_kind() == TypeKind::Int && !typedef.get_children().iter().any(names_type)
+            };
+            let underlying = typedef.get_typedef_underlying_type();
+            let underlying = underlying
+                .filter(|ty| !is_implicit(ty))
+                .ok_or(NOT_A_CONSTANT)?;
+            return Ok(match self.alias(underlying, typedef, name)? {
+                Kind::Typedef(Type::Named(target)) if target == name => Meaning::Itself,
+                kind => Meaning::Item(kind),
+            });
+        };
+
+        let expression = innermost(variable).ok_or(NOT_A_CONSTANT)?;
+        let mut ty = expression.get_type().ok_or(NOT_A_CONSTANT)?;
+        if expression.get_kind() == EntityKind::DeclRefExpr {
+            let referenced = expression.get_reference().ok_or(NOT_A_CONSTANT)?;
+            match referenced.get_kind() {
+                _ if name_of(referenced) == name => return Ok(Meaning::Itself),
+                EntityKind::FunctionDecl => {
+                    return Ok(Meaning::NameOfFunction(name_of(referenced)));
+                }
+                EntityKind::EnumConstantDecl => {
+                    let owner = referenced.get_semantic_parent();
+                    ty = owner.and_then(|owner| owner.get_type()).unwrap_or(ty);
+                }
+                _ => {}
+            }
+        }
+
+        let canonical = ty.get_canonical_type();
+        let is_pointer = canonical.get_kind() == TypeKind::Pointer;
+        let probe = if is_pointer {
+            probes.get("address", at)
+        } else {
+            Some(variable)
+        };
+        let value = match probe.and_then(|probe| probe.evaluate()) {
+            Some(EvaluationResult::UnsignedInteger(bits)) if is_pointer => Value::Pointer(bits),
+            Some(EvaluationResult::UnsignedInteger(n)) => Value::Integer(Integer(n.into())),
+            Some(EvaluationResult::SignedInteger(n)) => Value::Integer(Integer(n.into())),
+            Some(EvaluationResult::Float(x)) if x.is_finite() => Value::Float(x),
+            Some(EvaluationResult::Float(_)) => return Err("its value is not finite".to_owned()),
+            Some(EvaluationResult::String(text)) => {
+                let whole = canonical.get_sizeof() == Ok(text.as_bytes_with_nul().len());
+                let text = text.into_string().ok().filter(|_| whole);
+                Value::String(text.ok_or("its text is wide, holds a NUL or is not UTF-8")?)
+            }
+            _ => return Err(NOT_A_CONSTANT.to_owned()),
+        };
+        let ty = match value {
+            Value::String(_) => Type::ConstPointer(Box::new(Type::Scalar(Scalar::Char))),
+            _ => self.convert(ty, None, name)?,
+        };
+        let value = PerTarget::All(value);
+        Ok(Meaning::Item(Kind::Constant(Constant { ty, value })))
+    }
+
+    /// The first macro that names a function is what callers write; other names become aliases.
+    fn rename_functions(&mut self, renames: Vec<(&Macro, String)>) {
+        let items = self.found.items.iter().enumerate();
+        let positions: HashMap<_, _> = items.map(|(at, item)| (item.name.clone(), at)).collect();
+        for (definition, declared) in renames {
+            let item = positions
+                .get(&declared)
+                .map(|at| &mut self.found.items[*at]);
+            let name = definition.name.clone();
+            match item.map(|item| (&mut item.name, &mut item.kind)) {
+                Some((current, Kind::Function(function))) if !positions.contains_key(&name) => {
+                    function.aliases.push(match *current == declared {
+                        true => std::mem::replace(current, name),
+                        false => name,
+                    });
+                }
+                _ => {
+                    let reason = format!("it is a macro for `{declared}` that cannot be bound");
+                    self.add_from(
+                        definition.header.clone(),
+                        name,
+                        Notes::default(),
+                        Err(reason),
+                    );
+                }
+            }
+        }
+    }
+}
+
+/// A probe's initialiser, without parentheses and implicit conversions.
+fn innermost(variable: Entity) -> Option<Entity> {
+    let mut expression = variable
+        .get_children()
+        .into_iter()
+        .rfind(Entity::is_expression)?;
+    while let EntityKind::ParenExpr | EntityKind::UnexposedExpr = expression.get_kind()
+        && let [inner] = expression.get_children()[..]
+    {
+        expression = inner;
+    }
+    Some(expression)
+}

@@ -1,0 +1,95 @@
+//! Makes the declarations closed and minimal: nothing refers to what was skipped, and other
+//! libraries' headers contribute only the types that are used.
+
+use std::collections::HashSet;
+
+use super::{Declarations, Reason};
+use crate::ir::{Index, Item, Kind, Signature, Target, Type};
+
+pub(super) fn prune(mut found: Declarations, owns: impl Fn(&str) -> bool) -> Declarations {
+    while drop_unsupported(&mut found) {}
+
+    let index = Index::new(&found.items);
+    let mut needed = HashSet::new();
+    let mut pending: Vec<&Item> = found.items.iter().filter(|i| owns(&i.header)).collect();
+    while let Some(item) = pending.pop() {
+        let names = item.kind.references().into_iter();
+        let fresh = names.filter(|name| needed.insert(name.to_string()));
+        pending.extend(fresh.filter_map(|name| index.get(name)));
+    }
+    let handles: Vec<bool> = found.items.iter().map(|i| is_handle(i, &index)).collect();
+    for (item, is_handle) in found.items.iter_mut().zip(handles) {
+        if let (Kind::Typedef(pointer), true) = (&item.kind, is_handle) {
+            item.kind = Kind::Handle(pointer.clone());
+        }
+    }
+
+    let is_borrowed = |item: &Item| item.kind.is_type() && needed.contains(&item.name);
+    found
+        .items
+        .retain(|item| owns(&item.header) || is_borrowed(item));
+    found
+        .skipped
+        .retain(|skipped| owns(&skipped.header) || needed.contains(&skipped.name));
+    found
+}
+
+fn is_handle(item: &Item, index: &Index) -> bool {
+    let Kind::Typedef(Type::Pointer(pointee) | Type::ConstPointer(pointee)) = &item.kind else {
+        return false;
+    };
+    **pointee == Type::Void
+        || index
+            .definition(pointee)
+            .is_some_and(|i| i.kind == Kind::Opaque)
+}
+
+/// One round; true if it changed anything, since that can take the ground from other items.
+fn drop_unsupported(found: &mut Declarations) -> bool {
+    let index = Index::new(&found.items);
+    let faults: Vec<_> = found.items.iter().map(|item| fault(item, &index)).collect();
+    let changed = faults.iter().any(Option::is_some);
+    let mut faults = faults.into_iter();
+    found.items.retain_mut(|item| {
+        let Some(mut reason) = faults.next().flatten() else {
+            return true;
+        };
+        let stays = matches!(item.kind, Kind::Record(_));
+        if stays {
+            item.kind = Kind::Opaque;
+            reason += "; it is bound as an opaque type";
+        }
+        found.skipped.push(item.skipped(reason));
+        stays
+    });
+    changed
+}
+
+fn fault<'a>(item: &'a Item, index: &Index<'a>) -> Option<Reason> {
+    let references = item.kind.references();
+    if let Some(name) = references.iter().find(|name| index.get(name).is_none()) {
+        return Some(format!("it needs `{name}`, which is not bound"));
+    }
+
+    let mut held = Vec::new();
+    let passed = |signature: &'a Signature| signature.types().filter(|ty| **ty != Type::Void);
+    match &item.kind {
+        Kind::Record(_) | Kind::Constant(_) => held = item.kind.types(),
+        Kind::Callback(signature) => held.extend(passed(signature)),
+        Kind::Function(function) => held.extend(passed(&function.signature)),
+        _ => {}
+    }
+    for ty in item.kind.types() {
+        ty.walk(&mut |inner| match inner {
+            Type::Callback(signature) => held.extend(passed(signature)),
+            Type::Array { of, .. } => held.push(of),
+            _ => {}
+        });
+    }
+    held.into_iter().find_map(|ty| match ty {
+        Type::Named(name) if index.extent(ty, Target::LinuxX86_64).is_none() => Some(format!(
+            "it holds `{name}` by value, whose layout is not bound"
+        )),
+        _ => None,
+    })
+}

@@ -1,0 +1,180 @@
+//! libclang's types to the IR's.
+
+use clang::{CallingConvention, Entity, EntityKind, TypeKind};
+
+use super::{
+    Reason,
+    declarations::{Reader, name_of},
+};
+use crate::ir::{Bound, Param, Scalar, Signature, Type, is_identifier};
+
+impl<'a> Reader<'a> {
+    /// `site` is the declaration in which the type is written; `hint` names a nameless record.
+    /// A function type becomes a pointer to it, the only form in which data can have it.
+    pub fn convert(
+        &mut self,
+        ty: clang::Type<'a>,
+        site: Option<Entity<'a>>,
+        hint: &str,
+    ) -> Result<Type, Reason> {
+        let unsupported = || format!("it uses the type `{}`", ty.get_display_name());
+        let ty = unwrap_keyword(ty);
+        match ty.get_kind() {
+            TypeKind::Void => Ok(Type::Void),
+            TypeKind::Typedef => {
+                let name = name_of(ty.get_declaration().ok_or_else(unsupported)?);
+                Ok(standard_typedef(&name).map_or(Type::Named(name), Type::Scalar))
+            }
+            TypeKind::Record | TypeKind::Enum => {
+                self.mention_tag(ty.get_declaration().ok_or_else(unsupported)?, hint)
+            }
+            TypeKind::Pointer => {
+                let pointee = ty.get_pointee_type().ok_or_else(unsupported)?;
+                self.pointer(pointee, is_const(pointee), site, hint)
+            }
+            TypeKind::ConstantArray | TypeKind::IncompleteArray => {
+                let element = ty.get_element_type().ok_or_else(unsupported)?;
+                Ok(Type::Array {
+                    of: Box::new(self.convert(element, site, hint)?),
+                    len: ty.get_size().unwrap_or(0) as u64,
+                })
+            }
+            TypeKind::FunctionPrototype | TypeKind::FunctionNoPrototype => {
+                let mut params = site.map(|site| site.get_children()).unwrap_or_default();
+                params.retain(|child| child.get_kind() == EntityKind::ParmDecl);
+                Ok(Type::Callback(Box::new(self.signature(ty, params, hint)?)))
+            }
+            kind => match scalar(kind) {
+                Some(scalar) => Ok(Type::Scalar(scalar)),
+                None if ty.get_canonical_type() == ty => Err(unsupported()),
+                None => self.convert(ty.get_canonical_type(), site, hint),
+            },
+        }
+    }
+
+    fn pointer(
+        &mut self,
+        pointee: clang::Type<'a>,
+        constant: bool,
+        site: Option<Entity<'a>>,
+        hint: &str,
+    ) -> Result<Type, Reason> {
+        let inner = self.convert(pointee, site, hint)?;
+        Ok(match pointee.get_canonical_type().get_kind() {
+            TypeKind::FunctionPrototype | TypeKind::FunctionNoPrototype => inner,
+            _ if constant => Type::ConstPointer(Box::new(inner)),
+            _ => Type::Pointer(Box::new(inner)),
+        })
+    }
+
+    pub fn signature(
+        &mut self,
+        function: clang::Type<'a>,
+        declared: Vec<Entity<'a>>,
+        hint: &str,
+    ) -> Result<Signature, Reason> {
+        let canonical = function.get_canonical_type();
+        if canonical.get_kind() == TypeKind::FunctionNoPrototype {
+            return Err("it has no prototype, so its parameters are unknown".to_owned());
+        }
+        if canonical.get_calling_convention() != Some(CallingConvention::Cdecl) {
+            return Err("it does not use the C calling convention".to_owned());
+        }
+        let types = function.get_argument_types().unwrap_or_default();
+        // With nested function types, the declarations are those of several parameter lists.
+        let declared = if declared.len() == types.len() {
+            declared
+        } else {
+            Vec::new()
+        };
+
+        let mut params = Vec::new();
+        for (at, ty) in types.into_iter().enumerate() {
+            let declaration = declared.get(at).copied();
+            let (ty, array) = self.parameter(ty, declaration, &format!("{hint}_arg{}", at + 1))?;
+            params.push(Param {
+                name: declaration.map(name_of).filter(|name| is_identifier(name)),
+                ty,
+                array,
+                direction: None,
+            });
+        }
+        let result = function.get_result_type().ok_or("it has no result type")?;
+        Ok(Signature {
+            returns: self.convert(result, None, &format!("{hint}_result"))?,
+            params,
+            variadic: function.is_variadic(),
+        })
+    }
+
+    fn parameter(
+        &mut self,
+        ty: clang::Type<'a>,
+        site: Option<Entity<'a>>,
+        hint: &str,
+    ) -> Result<(Type, Option<Bound>), Reason> {
+        let canonical = ty.get_canonical_type();
+        let bound = match canonical.get_kind() {
+            TypeKind::ConstantArray => Bound::Fixed(canonical.get_size().unwrap_or(0) as u64),
+            TypeKind::IncompleteArray | TypeKind::VariableArray => Bound::Open,
+            _ => return Ok((self.convert(ty, site, hint)?, None)),
+        };
+        let element = ty.get_element_type().or(canonical.get_element_type());
+        let element = element.ok_or("an array has no element type")?;
+        let pointer = self.pointer(element, is_const(ty), site, hint)?;
+        Ok((pointer, Some(bound)))
+    }
+}
+
+/// The struct, union or enum that `ty` is, if it is written without a typedef.
+pub(super) fn written_tag(ty: clang::Type) -> Option<Entity> {
+    let ty = unwrap_keyword(ty);
+    let is_tag = matches!(ty.get_kind(), TypeKind::Record | TypeKind::Enum);
+    ty.get_declaration().filter(|_| is_tag)
+}
+
+/// libclang wraps `struct T` in an elaborated type; from version 16 on, typedef names too.
+fn unwrap_keyword(ty: clang::Type) -> clang::Type {
+    ty.get_elaborated_type().unwrap_or(ty)
+}
+
+fn is_const(ty: clang::Type) -> bool {
+    ty.get_canonical_type().is_const_qualified()
+}
+
+/// Typedefs that every language has its own name for.
+pub(super) fn standard_typedef(name: &str) -> Option<Scalar> {
+    Some(match name {
+        "size_t" | "uintptr_t" => Scalar::USize,
+        "ptrdiff_t" | "intptr_t" => Scalar::ISize,
+        "int8_t" => Scalar::I8,
+        "uint8_t" => Scalar::U8,
+        "int16_t" => Scalar::I16,
+        "uint16_t" => Scalar::U16,
+        "int32_t" => Scalar::I32,
+        "uint32_t" => Scalar::U32,
+        "int64_t" => Scalar::I64,
+        "uint64_t" => Scalar::U64,
+        _ => return None,
+    })
+}
+
+fn scalar(kind: TypeKind) -> Option<Scalar> {
+    Some(match kind {
+        TypeKind::Bool => Scalar::Bool,
+        TypeKind::CharS | TypeKind::CharU => Scalar::Char,
+        TypeKind::SChar => Scalar::SChar,
+        TypeKind::UChar => Scalar::UChar,
+        TypeKind::Short => Scalar::Short,
+        TypeKind::UShort => Scalar::UShort,
+        TypeKind::Int => Scalar::Int,
+        TypeKind::UInt => Scalar::UInt,
+        TypeKind::Long => Scalar::Long,
+        TypeKind::ULong => Scalar::ULong,
+        TypeKind::LongLong => Scalar::LongLong,
+        TypeKind::ULongLong => Scalar::ULongLong,
+        TypeKind::Float => Scalar::Float,
+        TypeKind::Double => Scalar::Double,
+        _ => return None,
+    })
+}
