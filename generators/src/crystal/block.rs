@@ -1,0 +1,162 @@
+//! The declarations of one `lib` block.
+
+use dnnbind_headers::ir::{Function, Item, Kind, Naming, Scalar, Skipped};
+
+use super::{
+    names::{self, Scope},
+    records::Shape,
+    types::{self, Types},
+    words::Words,
+};
+use crate::{describe, layout};
+
+/// A comment, then one line, or a first line with a body and `end`.
+pub(super) struct Declaration {
+    pub doc: String,
+    pub annotation: Option<&'static str>,
+    pub head: String,
+    pub body: Vec<String>,
+}
+
+pub(super) struct Block<'a> {
+    pub types: Types<'a>,
+    pub declarations: Vec<Declaration>,
+    pub skipped: Vec<Skipped>,
+    functions: Scope,
+}
+
+impl<'a> Block<'a> {
+    pub fn new(types: Types<'a>) -> Self {
+        Self {
+            types,
+            declarations: Vec::new(),
+            skipped: Vec::new(),
+            functions: Scope::default(),
+        }
+    }
+
+    fn push(&mut self, doc: String, head: String, body: Vec<String>) {
+        let annotation = None;
+        self.declarations.push(Declaration {
+            doc,
+            annotation,
+            head,
+            body,
+        });
+    }
+
+    /// Declares a type as another name for `target`.
+    pub fn add_alias(&mut self, item: &Item, target: &str) {
+        if !self.types.names.is_merged(item) {
+            let head = format!("alias {} = {target}", self.types.names.of_type(&item.name));
+            self.push(describe::item(item), head, Vec::new());
+        }
+    }
+
+    /// Declares the distinct pointer type that stands for all handles to an opaque type.
+    pub fn add_handle(&mut self, doc: String, name: &str) {
+        self.push(doc, format!("type {name} = Void*"), Vec::new());
+    }
+
+    pub fn add(&mut self, item: &'a Item, naming: &Naming) {
+        let doc = describe::item(item);
+        let type_name = || self.types.names.of_type(&item.name).to_owned();
+        match &item.kind {
+            Kind::Opaque => self.add_alias(item, "Void"),
+            Kind::Typedef(ty) => self.add_alias(item, &self.types.spell(ty)),
+            Kind::Callback(signature) => {
+                self.add_alias(item, &self.types.spell_callback(signature))
+            }
+            Kind::Handle(pointer) => match self.types.first_handle(pointer) {
+                Some(first) if first != item.name => {
+                    self.add_alias(item, &self.types.spell(pointer))
+                }
+                _ => self.add_handle(doc, &type_name()),
+            },
+            Kind::Constant(constant) => {
+                let words = Words::of_item(&item.name, naming);
+                let wishes = [words.screaming(), Words::of(&item.name, naming).screaming()];
+                let name = self.types.names.scope.claim(wishes);
+                self.push(
+                    doc,
+                    format!("{name} = {}", self.types.value(constant)),
+                    Vec::new(),
+                );
+            }
+            Kind::Enum(body) => {
+                let mut head = format!("enum {}", type_name());
+                if body.repr != Scalar::I32 {
+                    head += &format!(" : {}", types::scalar(body.repr));
+                }
+                let members = body
+                    .members
+                    .iter()
+                    .zip(names::members(&item.name, body, naming));
+                let lines = members.flat_map(|(member, name)| {
+                    let value = types::integer(member.value.0, body.repr);
+                    [
+                        format!("# {}", describe::member(member)),
+                        format!("{name} = {value}"),
+                    ]
+                });
+                self.push(doc, head, lines.collect());
+            }
+            Kind::Record(record) => {
+                let (name, shape) = (type_name(), Shape::of(&self.types.index, record));
+                self.declarations.push(Declaration {
+                    doc,
+                    annotation: shape.packed.then_some("@[Packed]"),
+                    head: format!("{} {name}", if record.union { "union" } else { "struct" }),
+                    body: shape.fields(record, &self.types, naming),
+                });
+                if let Some(alignment) = shape.unreached {
+                    let wish = Words::of(&name, naming).screaming() + "_ALIGNMENT";
+                    let constant = self.types.names.scope.claim([wish]);
+                    let doc = format!("The alignment that C gives `{name}`, and Crystal cannot.");
+                    self.push(doc, format!("{constant} = {alignment}"), Vec::new());
+                }
+            }
+            Kind::Function(function) => self.add_function(item, function, naming),
+        }
+    }
+
+    fn add_function(&mut self, item: &Item, function: &'a Function, naming: &Naming) {
+        let (index, signature) = (&self.types.index, &function.signature);
+        if layout::passes_by_value(index, signature, |record| {
+            !Shape::of(index, record).is_plain()
+        }) {
+            let reason =
+                "it takes or returns by value a struct that Crystal cannot align as C does";
+            return self.skipped.push(item.skipped(reason));
+        }
+        let mut scope = Scope::default();
+        let params = signature.params.iter().enumerate().map(|(at, param)| {
+            let name = param
+                .name
+                .clone()
+                .unwrap_or_else(|| format!("unnamed{}", at + 1));
+            let name = scope.claim_local(&Words::of(&name, naming));
+            format!("{name} : {}", self.types.spell(&param.ty))
+        });
+        let params: Vec<_> = params
+            .chain(signature.variadic.then(|| "...".into()))
+            .collect();
+        let mut rest = function.link_name.clone();
+        if !rest.starts_with(|c: char| c.is_ascii_lowercase()) || names::is_keyword(&rest) {
+            rest = types::string(&rest);
+        }
+        if !params.is_empty() {
+            rest += &format!("({})", params.join(", "));
+        }
+        rest += &format!(" : {}", self.types.spell(&signature.returns));
+
+        for c_name in item.declared_names() {
+            let name = self.functions.claim_local(&Words::of_item(c_name, naming));
+            let doc = match c_name == item.name {
+                true => describe::item(item),
+                false => format!("`{c_name}` is another name for `{}`.", item.name),
+            };
+            self.push(doc, format!("fun {name} = {rest}"), Vec::new());
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! Gives every item of a `lib` block a Crystal name that nothing else there has.
+
+use std::collections::{HashMap, HashSet};
+
+use dnnbind_headers::ir::{Enum, Index, Item, Kind, Naming, Record, Spelling, Type};
+
+use super::words::Words;
+
+const KEYWORDS: &str = "abstract alias alignof annotation as asm begin break case class def do else \
+    elsif end ensure enum extend false for fun if in include instance_alignof instance_sizeof lib \
+    macro module next nil of offsetof out pointerof private protected require rescue return select \
+    self sizeof struct super then true typeof uninitialized union unless until verbatim when while \
+    with yield initialize new allocate";
+
+/// Crystal's own types that the generated code names.
+const CORE_TYPES: &str = "Void Bool Pointer Proc StaticArray LibC Int8 Int16 Int32 Int64 UInt8 \
+    UInt16 UInt32 UInt64 Float32 Float64 Packed Link";
+
+/// Hands out names, each once.
+#[derive(Default)]
+pub(super) struct Scope(HashSet<String>);
+
+impl Scope {
+    fn reserving(names: &str) -> Self {
+        Self(names.split_whitespace().map(str::to_owned).collect())
+    }
+
+    /// The first free one of `wishes`; failing that, the last with underscores added.
+    pub fn claim<const N: usize>(&mut self, wishes: [String; N]) -> String {
+        let free = wishes.iter().find(|wish| !self.0.contains(*wish));
+        let mut name = free.or(wishes.last()).cloned().unwrap_or_default();
+        while !self.0.insert(name.clone()) {
+            name.push('_');
+        }
+        name
+    }
+
+    /// A name for a function, field or parameter.
+    pub fn claim_local(&mut self, words: &Words) -> String {
+        let name = words.snake();
+        self.claim([if is_keyword(&name) { name + "_" } else { name }])
+    }
+}
+
+/// The names of one `lib` block's types and constants.
+pub(super) struct Names<'a> {
+    pub scope: Scope,
+    types: HashMap<&'a str, String>,
+    /// Typedefs that have the same Crystal name as their type, and so need no declaration.
+    merged: HashSet<&'a str>,
+}
+
+impl<'a> Names<'a> {
+    pub fn new(items: &[(&'a Naming, &'a Item)], index: &Index<'a>) -> Self {
+        let mut names = Self {
+            scope: Scope::reserving(CORE_TYPES),
+            types: HashMap::new(),
+            merged: HashSet::new(),
+        };
+        // What C programmers write gets first choice. That is the typedef, seldom the tag.
+        let mut types: Vec<_> = items
+            .iter()
+            .filter(|(_, item)| item.kind.is_type())
+            .collect();
+        types.sort_by_key(|(_, item)| is_tag(item));
+        let mut holders: HashMap<String, &'a Item> = HashMap::new();
+        for &&(naming, item) in &types {
+            let short = type_words(&item.name, naming).camel();
+            let name = match holders.get(&short) {
+                Some(holder) if underlying(holder, index).name == underlying(item, index).name => {
+                    let is_definition = underlying(item, index).name == item.name;
+                    names.merged.insert(if is_definition {
+                        &holder.name
+                    } else {
+                        &item.name
+                    });
+                    short
+                }
+                _ => {
+                    let full = Words::of_item(&item.name, naming).camel();
+                    let marked = if is_tag(item) {
+                        full.clone() + "Tag"
+                    } else {
+                        full.clone()
+                    };
+                    let name = names.scope.claim([short, full, marked]);
+                    holders.insert(name.clone(), item);
+                    name
+                }
+            };
+            names.types.insert(&item.name, name);
+        }
+        names
+    }
+
+    pub fn of_type(&self, name: &str) -> &str {
+        &self.types[name]
+    }
+
+    pub fn is_merged(&self, item: &Item) -> bool {
+        self.merged.contains(item.name.as_str())
+    }
+}
+
+pub(super) fn members(owner: &str, body: &Enum, naming: &Naming) -> Vec<String> {
+    let owner = type_words(owner, naming);
+    let mut scope = Scope::default();
+    let names = body.members.iter().map(|member| {
+        let words = Words::of_item(&member.name, naming);
+        scope.claim([words.within(&owner).camel(), words.camel()])
+    });
+    names.collect()
+}
+
+pub(super) fn is_keyword(name: &str) -> bool {
+    KEYWORDS.split_whitespace().any(|keyword| keyword == name)
+}
+
+fn type_words(name: &str, naming: &Naming) -> Words {
+    let mut stripped = naming
+        .type_suffixes
+        .iter()
+        .filter_map(|s| name.strip_suffix(s));
+    Words::of_item(stripped.next().unwrap_or(name), naming)
+}
+
+fn is_tag(item: &Item) -> bool {
+    match &item.kind {
+        Kind::Enum(Enum { spelling, .. }) | Kind::Record(Record { spelling, .. }) => {
+            *spelling != Spelling::Typedef
+        }
+        kind => *kind == Kind::Opaque,
+    }
+}
+
+/// The last item in a chain of typedefs.
+fn underlying<'a>(mut item: &'a Item, index: &Index<'a>) -> &'a Item {
+    while let Kind::Typedef(Type::Named(name)) = &item.kind
+        && let Some(next) = index.get(name)
+    {
+        item = next;
+    }
+    item
+}

@@ -1,0 +1,112 @@
+//! Structs and unions. Crystal has no way to ask for an alignment, so padding stands in for it.
+
+use dnnbind_headers::ir::{Index, Naming, PerTarget, Record, Target, Type};
+
+use super::{
+    names::Scope,
+    types::{Types, per_target},
+    words::Words,
+};
+use crate::layout;
+
+/// The most that Crystal aligns anything to in all its versions.
+const MOST_ALIGNMENT: u64 = 8;
+
+pub(super) struct Shape {
+    pub packed: bool,
+    padding: Vec<PerTarget<u64>>,
+    /// The alignment that an empty array in front must add to the fields' own.
+    raised: PerTarget<u64>,
+    /// C's alignment, where Crystal cannot reach it.
+    pub unreached: Option<String>,
+}
+
+impl Shape {
+    pub fn of<'a>(index: &Index<'a>, record: &'a Record) -> Self {
+        let packed = is_packed(index, record);
+        let field_align = |ty, target| {
+            if packed {
+                1
+            } else {
+                type_align(index, ty, target)
+            }
+        };
+        let align = |target| record_align(index, record, target);
+        let raised = |target| {
+            let own = record
+                .fields
+                .iter()
+                .map(|field| field_align(&field.ty, target));
+            if own.max() < Some(align(target)) {
+                align(target)
+            } else {
+                1
+            }
+        };
+        let wanted = |target| record.layout.on(target).align;
+        let falls_short = Target::ALL
+            .iter()
+            .any(|&target| align(target) < wanted(target));
+        Self {
+            packed,
+            padding: layout::padding(index, record, field_align, align),
+            raised: PerTarget::from_fn(raised),
+            unreached: falls_short
+                .then(|| per_target(&PerTarget::from_fn(|t| wanted(t).to_string()))),
+        }
+    }
+
+    /// Whether Crystal would pass it by value as C does.
+    pub fn is_plain(&self) -> bool {
+        !self.packed
+            && self.unreached.is_none()
+            && self.raised == PerTarget::All(1)
+            && self.padding.iter().all(|gap| *gap == PerTarget::All(0))
+    }
+
+    /// The lines of the declaration's body.
+    pub fn fields<'a>(
+        &self,
+        record: &'a Record,
+        types: &Types<'a>,
+        naming: &Naming,
+    ) -> Vec<String> {
+        let mut lines = Vec::new();
+        if self.raised != PerTarget::All(1) {
+            let line = |target| format!("_align : UInt{}[0]", self.raised.on(target) * 8);
+            lines.push(per_target(&PerTarget::from_fn(line)));
+        }
+        let mut scope = Scope::default();
+        for (at, gap) in self.padding.iter().enumerate() {
+            if *gap != PerTarget::All(0) {
+                let line = |target| format!("_padding{at} : UInt8[{}]", gap.on(target));
+                lines.push(per_target(&PerTarget::from_fn(line)));
+            }
+            if let Some(field) = record.fields.get(at) {
+                let name = scope.claim_local(&Words::of(&field.name, naming));
+                lines.push(format!("{name} : {}", types.spell(&field.ty)));
+            }
+        }
+        lines
+    }
+}
+
+fn is_packed<'a>(index: &Index<'a>, record: &'a Record) -> bool {
+    Target::ALL
+        .iter()
+        .any(|target| layout::packing(index, record, *target).is_some())
+}
+
+fn record_align<'a>(index: &Index<'a>, record: &'a Record, target: Target) -> u64 {
+    match is_packed(index, record) {
+        true => 1,
+        false => record.layout.on(target).align.min(MOST_ALIGNMENT),
+    }
+}
+
+fn type_align<'a>(index: &Index<'a>, ty: &'a Type, target: Target) -> u64 {
+    match layout::held_record(index, ty) {
+        Some(record) => record_align(index, record, target),
+        None => layout::extent(index, ty, target).align,
+    }
+}

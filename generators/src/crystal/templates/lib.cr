@@ -1,0 +1,29 @@
+{% if let Some(link) = link %}
+require "./dnnbind/shared"
+
+{% raw %}{% if !flag?(:win32) %}{% endraw %}
+  @[Link({{ link.linux }})]
+{% raw %}{% elsif compare_versions(Crystal::VERSION, "1.11.0") >= 0 %}{% endraw %}
+  @[Link({{ link.import_library }}, dll: {{ link.dll }})]
+{% raw %}{% else %}{% endraw %}
+  @[Link({{ link.import_library }})]
+{% raw %}{% end %}{% endraw %}
+{%- endif %}
+# {{ doc }}
+lib {{ name }}
+{%- for declaration in declarations %}
+{%- if !loop.first %}
+{% endif %}
+  # {{ declaration.doc }}
+{%- if let Some(annotation) = declaration.annotation %}
+  {{ annotation }}
+{%- endif %}
+  {{ declaration.head }}
+{%- if !declaration.body.is_empty() %}
+{%- for line in declaration.body %}
+    {{ line }}
+{%- endfor %}
+  end
+{%- endif %}
+{%- endfor %}
+end

@@ -1,0 +1,179 @@
+//! C types and values as Crystal writes them inside one `lib` block.
+
+use std::collections::HashMap;
+
+use dnnbind_headers::ir::{
+    Constant, Index, Item, Kind, PerTarget, Scalar, Signature, Target, Type, Value,
+};
+
+use super::names::Names;
+
+pub(super) struct Types<'a> {
+    pub index: Index<'a>,
+    pub names: Names<'a>,
+    /// The first handle to each opaque type. All pointers to that type are written as it.
+    handles: HashMap<&'a str, &'a str>,
+}
+
+impl<'a> Types<'a> {
+    pub fn new(items: &'a [Item], index: Index<'a>, names: Names<'a>) -> Self {
+        let mut handles = HashMap::new();
+        for item in items {
+            if let Kind::Handle(pointer) = &item.kind
+                && let Some(tag) = opaque_pointee(pointer, &index)
+            {
+                handles.entry(tag).or_insert(item.name.as_str());
+            }
+        }
+        Self {
+            index,
+            names,
+            handles,
+        }
+    }
+
+    pub fn first_handle(&self, pointer: &'a Type) -> Option<&'a str> {
+        self.handle_to(self.pointee(pointer)?)
+    }
+
+    pub fn handle_to(&self, opaque: &str) -> Option<&'a str> {
+        self.handles.get(opaque).copied()
+    }
+
+    /// The opaque type that `pointer` points to, if it does.
+    pub fn pointee(&self, pointer: &'a Type) -> Option<&'a str> {
+        opaque_pointee(pointer, &self.index)
+    }
+
+    pub fn spell(&self, ty: &'a Type) -> String {
+        if let Some(handle) = self.first_handle(ty) {
+            return self.names.of_type(handle).to_owned();
+        }
+        match ty {
+            Type::Void => "Void".to_owned(),
+            Type::Scalar(which) => scalar(*which).to_owned(),
+            Type::Named(name) => self.names.of_type(name).to_owned(),
+            Type::Pointer(inner) | Type::ConstPointer(inner) => self.spell_stored(inner) + "*",
+            Type::Array { of, len } => format!("{}[{len}]", self.spell_stored(of)),
+            Type::Callback(signature) => self.spell_callback(signature),
+        }
+    }
+
+    /// In an array or behind a pointer, a `Proc` has two words where C has one.
+    fn spell_stored(&self, ty: &'a Type) -> String {
+        match self.callback(ty) {
+            Some(_) => "Void*".to_owned(),
+            None => self.spell(ty),
+        }
+    }
+
+    pub fn callback(&self, ty: &'a Type) -> Option<&'a Signature> {
+        match (ty, self.index.definition(ty).map(|item| &item.kind)) {
+            (Type::Callback(signature), _) => Some(signature),
+            (_, Some(Kind::Callback(signature))) => Some(signature),
+            _ => None,
+        }
+    }
+
+    pub fn spell_callback(&self, signature: &'a Signature) -> String {
+        if signature.variadic {
+            return "Void*".to_owned();
+        }
+        let types: Vec<_> = signature.types().map(|ty| self.spell(ty)).collect();
+        format!("Proc({})", types.join(", "))
+    }
+
+    pub fn value(&self, constant: &'a Constant) -> String {
+        per_target(&PerTarget::from_fn(|target| {
+            self.value_on(constant, target)
+        }))
+    }
+
+    fn value_on(&self, constant: &'a Constant, target: Target) -> String {
+        match (constant.value.on(target), self.index.resolve(&constant.ty)) {
+            (Value::String(text), _) => string(text),
+            (Value::Pointer(address), _) => {
+                let ty = self.spell_stored(&constant.ty);
+                format!("Pointer(Void).new({address}_u64).as({ty})")
+            }
+            (Value::Float(value), Type::Scalar(Scalar::Float)) => {
+                format!("{:?}_f32", *value as f32)
+            }
+            (Value::Float(value), _) => format!("{value:?}"),
+            (Value::Integer(value), Type::Scalar(which)) => integer(value.0, which.fixed(target)),
+            (Value::Integer(value), _) => format!("{}.new({})", self.spell(&constant.ty), value.0),
+        }
+    }
+}
+
+fn opaque_pointee<'a>(pointer: &'a Type, index: &Index<'a>) -> Option<&'a str> {
+    let (Type::Pointer(pointee) | Type::ConstPointer(pointee)) = pointer else {
+        return None;
+    };
+    let item = index.definition(pointee)?;
+    (item.kind == Kind::Opaque).then_some(&item.name)
+}
+
+/// An expression that is right on each target.
+pub(super) fn per_target(code: &PerTarget<String>) -> String {
+    match code {
+        PerTarget::All(code) => code.clone(),
+        PerTarget::Each {
+            linux_x86_64,
+            linux_aarch64,
+            win64,
+        } => {
+            let arm = match linux_aarch64 == linux_x86_64 {
+                true => String::new(),
+                false => format!("{{% elsif flag?(:aarch64) %}} {linux_aarch64} "),
+            };
+            format!("{{% if flag?(:win32) %}} {win64} {arm}{{% else %}} {linux_x86_64} {{% end %}}")
+        }
+    }
+}
+
+pub(super) fn integer(value: i128, fixed: Scalar) -> String {
+    match fixed {
+        Scalar::Bool => (value != 0).to_string(),
+        Scalar::I32 => value.to_string(),
+        other => format!("{value}_{}", format!("{other:?}").to_lowercase()),
+    }
+}
+
+/// Escapes all that could start an interpolation, a macro expression or a new line.
+pub(super) fn string(text: &str) -> String {
+    let escape = |c: char| match c {
+        '"' | '\\' | '#' | '{' | '}' => format!("\\u{:04X}", u32::from(c)),
+        ' '..='~' => c.to_string(),
+        _ => format!("\\u{{{:X}}}", u32::from(c)),
+    };
+    format!("\"{}\"", text.chars().map(escape).collect::<String>())
+}
+
+pub(super) fn scalar(scalar: Scalar) -> &'static str {
+    match scalar {
+        Scalar::Bool => "Bool",
+        Scalar::Char => "LibC::Char",
+        Scalar::SChar => "LibC::SChar",
+        Scalar::UChar => "LibC::UChar",
+        Scalar::Short => "LibC::Short",
+        Scalar::UShort => "LibC::UShort",
+        Scalar::Int => "LibC::Int",
+        Scalar::UInt => "LibC::UInt",
+        Scalar::Long => "LibC::Long",
+        Scalar::ULong => "LibC::ULong",
+        Scalar::LongLong => "LibC::LongLong",
+        Scalar::ULongLong => "LibC::ULongLong",
+        Scalar::I8 => "Int8",
+        Scalar::U8 => "UInt8",
+        Scalar::I16 => "Int16",
+        Scalar::U16 => "UInt16",
+        Scalar::I32 => "Int32",
+        Scalar::U32 => "UInt32",
+        Scalar::I64 | Scalar::ISize => "Int64",
+        Scalar::U64 => "UInt64",
+        Scalar::USize => "LibC::SizeT",
+        Scalar::Float => "LibC::Float",
+        Scalar::Double => "LibC::Double",
+    }
+}

@@ -1,0 +1,34 @@
+; The constants and types of {{ subject }} on {{ target }}.
+{%- if let Some(system) = shared %}
+
+match =dnnbind.shared, dnnbind.shared {
+  define dnnbind.shared {{ system }}
+  include 'shared_{{ system }}.inc'
+}
+{%- endif %}
+{%- for group in groups %}
+
+; {{ group.title }}
+{%- for equate in group.equates %}
+{{ "{:1$}"|format(equate.name, group.width) }} {{ equate.definition }}
+{%- if let Some(remark) = equate.remark %} ; {{ remark }}{% endif %}
+{%- endfor %}
+{%- endfor %}
+{%- for structure in structures %}
+
+; {{ structure.description }}
+struc {{ structure.name }} {{ structure.params }}{% if !structure.params.is_empty() %} {% endif %}{
+{%- if structure.has_fields %}
+{%- for line in structure.body %}
+  {{ line }}
+{%- endfor %}
+}
+virtual at 0
+  {{ structure.name }} {{ structure.name }}
+  sizeof.{{ structure.name }} = $
+end virtual
+{%- else %} {{ structure.body.join("") }} }
+sizeof.{{ structure.name }} = {{ structure.size }}
+{%- endif %}
+alignof.{{ structure.name }} = {{ structure.align }}
+{%- endfor %}

@@ -1,0 +1,62 @@
+//! The Rust emitter: the package `dnnbind-sys`.
+
+mod module;
+mod records;
+mod types;
+
+use askama::Template;
+use dnnbind_headers::ir::Library;
+
+use crate::{Bindings, describe, render, shared::Shared};
+use module::Module;
+
+struct LibraryView<'a> {
+    name: &'a str,
+    release: String,
+}
+
+#[derive(Template)]
+#[template(path = "rust/templates/Cargo.toml.jinja", escape = "none")]
+struct Manifest<'a> {
+    version: &'a str,
+    libraries: &'a [LibraryView<'a>],
+}
+
+#[derive(Template)]
+#[template(path = "rust/templates/lib.rs.jinja", escape = "none")]
+struct CrateRoot<'a> {
+    libraries: &'a [LibraryView<'a>],
+}
+
+pub(crate) fn emit(libraries: &[Library]) -> Bindings {
+    let mut bindings = Bindings::default();
+    let shared = Shared::find(libraries);
+    for library in libraries {
+        let name = &library.info.name;
+        let mut module = Module::new(&library.items);
+        let text = module.of_library(library, &shared);
+        bindings.files.add(format!("src/{name}.rs"), "//", text);
+        let skipped = module.skipped.into_iter();
+        bindings
+            .skipped
+            .extend(skipped.map(|each| (name.clone(), each)));
+    }
+
+    let files = &mut bindings.files;
+    let items = shared.cloned_items();
+    let text = Module::new(&items).of_shared_types(&items);
+    files.add("src/shared.rs", "//", text);
+
+    let views = libraries.iter().map(|library| LibraryView {
+        name: &library.info.name,
+        release: describe::release(&library.info),
+    });
+    let libraries = &views.collect::<Vec<_>>();
+    let version = env!("CARGO_PKG_VERSION");
+    files.add("Cargo.toml", "#", render(&Manifest { version, libraries }));
+    files.add("rustfmt.toml", "#", "disable_all_formatting = true");
+    files.add("src/lib.rs", "//", render(&CrateRoot { libraries }));
+    files.add("src/loader.rs", "//", include_str!("support/loader.rs"));
+    files.add("src/macros.rs", "//", include_str!("support/macros.rs"));
+    bindings
+}

@@ -1,0 +1,136 @@
+//! C names and types as Rust tokens.
+
+use dnnbind_headers::ir::{PerTarget, Scalar, Signature, Target, Type};
+use proc_macro2::{Ident, Literal, Span, TokenStream};
+use quote::{format_ident, quote};
+
+/// A field or parameter: as in C, raw where it is a keyword.
+pub(super) fn local_name(name: &str) -> Ident {
+    match name {
+        "self" | "Self" | "super" | "crate" | "_" => format_ident!("{name}_"),
+        _ if name == "gen" || syn::parse_str::<Ident>(name).is_err() => {
+            Ident::new_raw(name, Span::call_site())
+        }
+        _ => Ident::new(name, Span::call_site()),
+    }
+}
+
+/// An item: it must also leave alone the names that the generated code itself uses.
+pub(super) fn item_name(name: &str) -> Ident {
+    const USED: &str = "Option LIBRARY linked SYMBOL Function function address f name str bool \
+        u8 u16 u32 u64 usize i8 i16 i32 i64 isize f32 f64 size_of align_of c_void c_char c_schar \
+        c_uchar c_short c_ushort c_int c_uint c_long c_ulong c_longlong c_ulonglong";
+    match USED.split(' ').any(|used| used == name) {
+        true => format_ident!("{name}_"),
+        false => local_name(name),
+    }
+}
+
+pub(super) fn scalar(scalar: Scalar) -> Ident {
+    let name = match scalar {
+        Scalar::Bool => "bool",
+        Scalar::Char => "c_char",
+        Scalar::SChar => "c_schar",
+        Scalar::UChar => "c_uchar",
+        Scalar::Short => "c_short",
+        Scalar::UShort => "c_ushort",
+        Scalar::Int => "c_int",
+        Scalar::UInt => "c_uint",
+        Scalar::Long => "c_long",
+        Scalar::ULong => "c_ulong",
+        Scalar::LongLong => "c_longlong",
+        Scalar::ULongLong => "c_ulonglong",
+        Scalar::I8 => "i8",
+        Scalar::U8 => "u8",
+        Scalar::I16 => "i16",
+        Scalar::U16 => "u16",
+        Scalar::I32 => "i32",
+        Scalar::U32 => "u32",
+        Scalar::I64 => "i64",
+        Scalar::U64 => "u64",
+        Scalar::ISize => "isize",
+        Scalar::USize => "usize",
+        Scalar::Float => "f32",
+        Scalar::Double => "f64",
+    };
+    Ident::new(name, Span::call_site())
+}
+
+pub(super) fn rust_type(ty: &Type) -> TokenStream {
+    match ty {
+        Type::Void => quote!(c_void),
+        Type::Scalar(which) => {
+            let name = scalar(*which);
+            quote!(#name)
+        }
+        Type::Named(name) => {
+            let name = item_name(name);
+            quote!(#name)
+        }
+        Type::Pointer(inner) => {
+            let inner = rust_type(inner);
+            quote!(*mut #inner)
+        }
+        Type::ConstPointer(inner) => {
+            let inner = rust_type(inner);
+            quote!(*const #inner)
+        }
+        Type::Array { of, len } => {
+            let (of, len) = (rust_type(of), number(*len));
+            quote!([#of; #len])
+        }
+        Type::Callback(signature) => callback(signature),
+    }
+}
+
+pub(super) fn callback(signature: &Signature) -> TokenStream {
+    let params = signature.params.iter().map(|param| {
+        let name = param.name.as_deref().map(local_name).into_iter();
+        let ty = rust_type(&param.ty);
+        quote!(#(#name:)* #ty)
+    });
+    let params = params.chain(signature.variadic.then(|| quote!(...)));
+    let returns = returns(signature);
+    quote!(Option<unsafe extern "C" fn(#(#params),*) #returns>)
+}
+
+pub(super) fn returns(signature: &Signature) -> Option<TokenStream> {
+    let ty = rust_type(&signature.returns);
+    (signature.returns != Type::Void).then(|| quote!(-> #ty))
+}
+
+pub(super) fn number(value: impl Into<i128>) -> Literal {
+    Literal::i128_unsuffixed(value.into())
+}
+
+/// `code` once if it is the same on all targets, else once for each under a `cfg`.
+pub(super) fn per_target(code: impl Fn(Target) -> TokenStream) -> TokenStream {
+    let variant = |target, condition| {
+        let code = code(target);
+        quote!(#[cfg(#condition)] #code)
+    };
+    match PerTarget::from_fn(|target| code(target).to_string()) {
+        PerTarget::All(_) => code(Target::LinuxX86_64),
+        PerTarget::Each {
+            linux_x86_64,
+            linux_aarch64,
+            ..
+        } => {
+            let mut tokens = variant(Target::Win64, quote!(windows));
+            if linux_x86_64 == linux_aarch64 {
+                tokens.extend(variant(Target::LinuxX86_64, quote!(not(windows))));
+            } else {
+                let arm = quote!(target_arch = "aarch64");
+                tokens.extend(variant(
+                    Target::LinuxAarch64,
+                    quote!(all(not(windows), #arm)),
+                ));
+                tokens.extend(variant(
+                    Target::LinuxX86_64,
+                    quote!(not(any(windows, #arm))),
+                ));
+            }
+            tokens
+        }
+    }
+}

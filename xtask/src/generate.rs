@@ -1,0 +1,135 @@
+//! `cargo xtask generate`.
+
+use std::fs;
+
+use anyhow::{Context, Result, anyhow, bail};
+use dnnbind_gen::{Files, Language};
+use dnnbind_headers::{
+    Cache, Error, Pin, Profile,
+    ir::{Kind, Library},
+    snapshots,
+};
+
+use crate::{root, system};
+
+const SNAPSHOTS: &str = "headers/snapshots";
+const OUTPUTS: [(Language, &str); 3] = [
+    (Language::Rust, "runtime/sys"),
+    (Language::Fasm, "output/fasm"),
+    (Language::Crystal, "output/crystal"),
+];
+
+pub fn run(check: bool, offline: bool) -> Result<()> {
+    let pins = Pin::all()?;
+    let libraries = if offline {
+        read_snapshots(&pins)?
+    } else {
+        read_headers(&pins)?
+    };
+
+    let mut snapshots = Files::default();
+    libraries
+        .iter()
+        .for_each(|library| snapshots.add_snapshot(library));
+    let mut folders = vec![(SNAPSHOTS, snapshots)];
+    let mut skipped_by_language = Vec::new();
+    for (language, folder) in OUTPUTS {
+        let bindings = dnnbind_gen::generate(language, &libraries);
+        skipped_by_language.push((folder, bindings.skipped.len()));
+        folders.push((folder, bindings.files));
+    }
+
+    let mut changes = Vec::new();
+    for (folder, files) in folders {
+        let folder = root().join(folder);
+        changes.extend(if check {
+            files.compare(&folder)?
+        } else {
+            files.write(&folder)?
+        });
+    }
+
+    print_table(&libraries);
+    println!();
+    for (folder, more) in skipped_by_language {
+        println!("{folder:<15} skips {more} more; its SKIPPED.txt has every reason");
+    }
+    match (changes.len(), check) {
+        (0, _) => println!("All generated files are up to date."),
+        (count, false) => println!("Updated {count} files."),
+        (_, true) => {
+            let list: Vec<_> = changes.iter().map(|change| format!("  {change}")).collect();
+            bail!(
+                "the generated files are out of date:\n{}\nRun `cargo xtask generate`.",
+                list.join("\n")
+            );
+        }
+    }
+    Ok(())
+}
+
+fn read_snapshots(pins: &[Pin]) -> Result<Vec<Library>> {
+    eprintln!("Reading {SNAPSHOTS}");
+    let read = |pin: &Pin| {
+        let path = root()
+            .join(SNAPSHOTS)
+            .join(snapshots::file_name(&pin.name, &pin.version));
+        let origin = path.display().to_string();
+        let text = fs::read_to_string(&path).with_context(|| format!("cannot read {origin}"))?;
+        Ok(Library::from_json(&origin, &text)?)
+    };
+    let libraries: Result<_> = pins.iter().map(read).collect();
+    libraries.map_err(|error| anyhow!("{error:#}\nRun without --offline to rebuild the snapshots."))
+}
+
+fn read_headers(pins: &[Pin]) -> Result<Vec<Library>> {
+    system::install(system::for_generating())?;
+    eprintln!("Parsing with {}", dnnbind_headers::libclang_version()?);
+    let cache = Cache::open()?;
+    let read = |pin: &Pin| {
+        let include_dirs = cache.include_dirs(pin).map_err(|error| match error {
+            Error::Download { .. } => anyhow!(
+                "{error}\n`cargo xtask generate --offline` starts from the committed snapshots instead."
+            ),
+            other => other.into(),
+        })?;
+        let profile = Profile::built_in(&pin.name)?;
+        eprintln!(
+            "Reading {} of {} {}",
+            profile.header(),
+            pin.name,
+            pin.version
+        );
+        let library = dnnbind_headers::read(&profile, &pin.version, &include_dirs)?;
+        profile.check_keys(&[&library])?;
+        Ok(library)
+    };
+    pins.iter().map(read).collect()
+}
+
+fn print_table(libraries: &[Library]) {
+    println!("\nlibrary  version  functions  deprecated  constants  enumerators  types  skipped");
+    for library in libraries {
+        let kinds = || library.items.iter().map(|item| &item.kind);
+        let members = kinds().map(|kind| match kind {
+            Kind::Enum(body) => body.members.len(),
+            _ => 0,
+        });
+        println!(
+            "{:<8} {:<8} {:>9} {:>11} {:>10} {:>12} {:>6} {:>8}",
+            library.info.name,
+            library.info.version,
+            library.functions().count(),
+            library
+                .functions()
+                .filter(|(item, _)| item.notes.deprecated)
+                .count(),
+            kinds()
+                .filter(|kind| matches!(kind, Kind::Constant(_)))
+                .count(),
+            members.sum::<usize>(),
+            kinds().filter(|kind| kind.is_type()).count(),
+            library.skipped.len(),
+        );
+    }
+}

@@ -1,0 +1,74 @@
+//! The chores of this repository. Nothing here depends on generated code, so broken output
+//! cannot stop its own regeneration.
+
+mod generate;
+mod system;
+mod testing;
+
+use std::{
+    env,
+    path::{Path, PathBuf},
+    process::{Command, ExitCode},
+};
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(
+    bin_name = "cargo xtask",
+    about = "The chores of the dnnbind repository"
+)]
+enum Task {
+    /// Parse the pinned headers; rewrite the snapshots, output/ and runtime/sys
+    Generate {
+        /// Write nothing, and fail on any difference
+        #[arg(long)]
+        check: bool,
+        /// Start from the snapshots: no network, Python or libclang
+        #[arg(long)]
+        offline: bool,
+    },
+    /// Install what the tests need, and run all that need no GPU
+    Test,
+    /// Build the GPU tests and run them on this machine
+    GpuTest,
+    /// Put the GPU tests and a run script in a folder, for a machine with no compilers
+    GpuBundle {
+        /// The folder [default: target/gpu-bundle]
+        #[arg(long, value_name = "DIR")]
+        out: Option<PathBuf>,
+    },
+}
+
+fn main() -> ExitCode {
+    let result = match Task::parse() {
+        Task::Generate { check, offline } => generate::run(check, offline),
+        Task::Test => testing::test(),
+        Task::GpuTest => testing::gpu_test(),
+        Task::GpuBundle { out } => testing::gpu_bundle(out).map(drop),
+    };
+    if let Err(error) = result {
+        eprintln!("error: {error:#}");
+        return ExitCode::FAILURE;
+    }
+    ExitCode::SUCCESS
+}
+
+/// The checkout. Cargo's value at run time stays right when the checkout is moved or copied.
+fn root() -> PathBuf {
+    let manifest = env::var_os("CARGO_MANIFEST_DIR").unwrap_or(env!("CARGO_MANIFEST_DIR").into());
+    Path::new(&manifest)
+        .parent()
+        .unwrap_or(Path::new(".."))
+        .to_owned()
+}
+
+fn run(command: &mut Command) -> Result<()> {
+    let program = command.get_program().display().to_string();
+    let status = command
+        .status()
+        .with_context(|| format!("cannot start {program}"))?;
+    ensure!(status.success(), "{program} failed ({status})");
+    Ok(())
+}

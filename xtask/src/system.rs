@@ -1,0 +1,118 @@
+//! Finds out which Debian packages are missing, and installs them.
+
+use std::{
+    env,
+    io::{self, IsTerminal},
+    path::Path,
+    process::{Command, Stdio},
+};
+
+use anyhow::{Context, Result, bail};
+
+use crate::run;
+
+pub const RUST_FOR_WINDOWS: &str = "x86_64-pc-windows-gnu";
+
+/// The missing packages among those that parsing the pinned headers needs.
+pub fn for_generating() -> Vec<&'static str> {
+    let mut missing = Vec::new();
+    // A wrong LIBCLANG_PATH is not cured by installing anything.
+    if env::var_os("LIBCLANG_PATH").is_none() && dnnbind_headers::libclang_version().is_err() {
+        missing.push("libclang-dev");
+    }
+    if !succeeds("python3", &["-m", "pip", "--version"]) {
+        missing.push("python3-pip");
+    }
+    missing
+}
+
+/// The missing packages among those that building the test programs needs.
+pub fn for_building() -> Vec<&'static str> {
+    missing_programs(&[
+        ("gcc", &["gcc", "libc6-dev"]),
+        ("fasm", &["fasm"]),
+        ("crystal", &["crystal"]),
+    ])
+}
+
+/// The missing packages among those that the tests without a GPU need.
+pub fn for_testing() -> Vec<&'static str> {
+    let checkers = missing_programs(&[
+        ("wine", &["wine", "wine64"]),
+        ("x86_64-w64-mingw32-gcc", &["gcc-mingw-w64-x86-64"]),
+        (
+            "aarch64-linux-gnu-gcc",
+            &["gcc-aarch64-linux-gnu", "libc6-dev-arm64-cross"],
+        ),
+        ("qemu-aarch64", &["qemu-user"]),
+    ]);
+    [for_generating(), for_building(), checkers].concat()
+}
+
+fn missing_programs(programs: &[(&str, &[&'static str])]) -> Vec<&'static str> {
+    let missing = programs
+        .iter()
+        .filter(|(name, _)| which::which(name).is_err());
+    missing
+        .flat_map(|(_, packages)| packages.iter().copied())
+        .collect()
+}
+
+/// Installs as root or through sudo. Where it can do neither, the error holds the command to run.
+pub fn install(packages: Vec<&str>) -> Result<()> {
+    if packages.is_empty() {
+        return Ok(());
+    }
+    let list = packages.join(" ");
+    let script = format!("apt-get update && apt-get install -y --no-install-recommends {list}");
+    let cure = format!("On Debian or Ubuntu, run this as root, then try again:\n  {script}");
+    let is_root = output("id", &["-u"]).is_some_and(|id| id == "0");
+    let can_sudo = || {
+        which::which("sudo").is_ok()
+            && (io::stdin().is_terminal() || succeeds("sudo", &["-n", "true"]))
+    };
+    if which::which("apt-get").is_err() || !(is_root || can_sudo()) {
+        bail!("these packages are missing: {list}\n{cure}");
+    }
+
+    eprintln!(
+        "Installing {list}{}",
+        if is_root { "" } else { " through sudo" }
+    );
+    let mut command = Command::new(if is_root { "env" } else { "sudo" });
+    command.args((!is_root).then_some("env"));
+    // One unreachable source fails the update, yet the others may well have the packages.
+    let script = script.replacen(" &&", ";", 1);
+    command.args(["DEBIAN_FRONTEND=noninteractive", "sh", "-c", &script]);
+    run(command.stdout(io::stderr())).with_context(|| format!("cannot install {list}\n{cure}"))
+}
+
+/// Makes one release of libclang available; false if this distribution does not have it.
+pub fn provide_libclang(major: u32) -> bool {
+    let file = format!("/usr/lib/llvm-{major}/lib/libclang-{major}.so.1");
+    let present = || Path::new(&file).exists();
+    present() || install(vec![&format!("libclang1-{major}")]).is_ok() && present()
+}
+
+/// Makes Rust's standard library for Windows available; false if rustup cannot.
+pub fn provide_rust_for_windows() -> bool {
+    let folder = output(
+        "rustc",
+        &["--print", "target-libdir", "--target", RUST_FOR_WINDOWS],
+    );
+    folder.is_some_and(|folder| Path::new(&folder).exists()) || {
+        eprintln!("Installing Rust's standard library for {RUST_FOR_WINDOWS}");
+        run(Command::new("rustup").args(["target", "add", RUST_FOR_WINDOWS])).is_ok()
+    }
+}
+
+pub fn succeeds(program: &str, arguments: &[&str]) -> bool {
+    output(program, arguments).is_some()
+}
+
+fn output(program: &str, arguments: &[&str]) -> Option<String> {
+    let mut command = Command::new(program);
+    let output = command.args(arguments).stdin(Stdio::null()).output().ok()?;
+    let text = String::from_utf8_lossy(&output.stdout).trim().to_owned();
+    output.status.success().then_some(text)
+}
