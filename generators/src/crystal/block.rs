@@ -49,7 +49,7 @@ impl<'a> Block<'a> {
     pub fn add_alias(&mut self, item: &Item, target: &str) {
         if !self.types.names.is_merged(item) {
             let head = format!("alias {} = {target}", self.types.names.of_type(&item.name));
-            self.push(describe::item(item), head, Vec::new());
+            self.push(self.types.names.doc(item), head, Vec::new());
         }
     }
 
@@ -59,7 +59,7 @@ impl<'a> Block<'a> {
     }
 
     pub fn add(&mut self, item: &'a Item, naming: &Naming) {
-        let doc = describe::item(item);
+        let doc = self.types.names.doc(item);
         let type_name = || self.types.names.of_type(&item.name).to_owned();
         match &item.kind {
             Kind::Opaque => self.add_alias(item, "Void"),

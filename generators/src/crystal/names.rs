@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use dnnbind_headers::ir::{Enum, Index, Item, Kind, Naming, Record, Spelling, Type};
 
 use super::words::Words;
+use crate::describe;
 
 const KEYWORDS: &str = "abstract alias alignof annotation as asm begin break case class def do else \
     elsif end ensure enum extend false for fun if in include instance_alignof instance_sizeof lib \
@@ -48,6 +49,8 @@ pub(super) struct Names<'a> {
     types: HashMap<&'a str, String>,
     /// Typedefs that have the same Crystal name as their type, and so need no declaration.
     merged: HashSet<&'a str>,
+    /// The C names of those typedefs, by that Crystal name.
+    synonyms: HashMap<String, Vec<&'a str>>,
 }
 
 impl<'a> Names<'a> {
@@ -56,6 +59,7 @@ impl<'a> Names<'a> {
             scope: Scope::reserving(CORE_TYPES),
             types: HashMap::new(),
             merged: HashSet::new(),
+            synonyms: HashMap::new(),
         };
         // What C programmers write gets first choice. That is the typedef, seldom the tag.
         let mut types: Vec<_> = items
@@ -69,11 +73,17 @@ impl<'a> Names<'a> {
             let name = match holders.get(&short) {
                 Some(holder) if underlying(holder, index).name == underlying(item, index).name => {
                     let is_definition = underlying(item, index).name == item.name;
-                    names.merged.insert(if is_definition {
+                    let merged = if is_definition {
                         &holder.name
                     } else {
                         &item.name
-                    });
+                    };
+                    names.merged.insert(merged);
+                    names
+                        .synonyms
+                        .entry(short.clone())
+                        .or_default()
+                        .push(merged);
                     short
                 }
                 _ => {
@@ -95,6 +105,21 @@ impl<'a> Names<'a> {
 
     pub fn of_type(&self, name: &str) -> &str {
         &self.types[name]
+    }
+
+    /// The item's doc comment, with the other C names that its declaration stands for.
+    pub fn doc(&self, item: &Item) -> String {
+        let name = self
+            .types
+            .get(item.name.as_str())
+            .filter(|_| item.kind.is_type());
+        let synonyms = name
+            .and_then(|name| self.synonyms.get(name))
+            .into_iter()
+            .flatten();
+        synonyms.fold(describe::item(item), |doc, other| {
+            doc + &format!(" It is also `{other}`.")
+        })
     }
 
     pub fn is_merged(&self, item: &Item) -> bool {

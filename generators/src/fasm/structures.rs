@@ -29,7 +29,12 @@ impl<'a> Structure<'a> {
         match &item.kind {
             Kind::Record(record) => {
                 has_fields = true;
-                writer.lines.push("label .".to_owned());
+                // The instance that gives `T.field` has no label, since `T` can be an instruction.
+                writer.lines.extend([
+                    format!("if ~ . eq {}", item.name),
+                    "  label .".into(),
+                    "end if".into(),
+                ]);
                 writer.fields(record, "", true);
             }
             Kind::Typedef(ty) => {

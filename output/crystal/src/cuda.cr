@@ -176,10 +176,10 @@ lib LibCUDA
   # `CUgreenCtx` is a handle from `cuda.h`.
   type GreenCtx = Void*
 
-  # `CUuuid_st` is a struct from `cuda.h`.
+  # `CUuuid_st` is a struct from `cuda.h`. It is also `CUuuid`.
   alias Uuid = LibDnnbindShared::Uuid
 
-  # `CUmemFabricHandle_st` is a struct from `cuda.h`.
+  # `CUmemFabricHandle_st` is a struct from `cuda.h`. It is also `CUmemFabricHandle`.
   struct MemFabricHandle
     data : LibC::UChar[64]
   end
@@ -187,7 +187,7 @@ lib LibCUDA
   # `CUmemFabricHandle_v1` is a typedef from `cuda.h`.
   alias MemFabricHandleV1 = MemFabricHandle
 
-  # `CUipcEventHandle_st` is a struct from `cuda.h`.
+  # `CUipcEventHandle_st` is a struct from `cuda.h`. It is also `CUipcEventHandle`.
   struct IpcEventHandle
     reserved : LibC::Char[64]
   end
@@ -195,7 +195,7 @@ lib LibCUDA
   # `CUipcEventHandle_v1` is a typedef from `cuda.h`.
   alias IpcEventHandleV1 = IpcEventHandle
 
-  # `CUipcMemHandle_st` is a struct from `cuda.h`.
+  # `CUipcMemHandle_st` is a struct from `cuda.h`. It is also `CUipcMemHandle`.
   struct IpcMemHandle
     reserved : LibC::Char[64]
   end
@@ -203,13 +203,13 @@ lib LibCUDA
   # `CUipcMemHandle_v1` is a typedef from `cuda.h`.
   alias IpcMemHandleV1 = IpcMemHandle
 
-  # `CUipcMem_flags_enum` is an enum from `cuda.h`.
+  # `CUipcMem_flags_enum` is an enum from `cuda.h`. It is also `CUipcMem_flags`.
   enum IpcMemFlags
     # `CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS` is 1.
     LazyEnablePeerAccess = 1
   end
 
-  # `CUmemAttach_flags_enum` is an enum from `cuda.h`.
+  # `CUmemAttach_flags_enum` is an enum from `cuda.h`. It is also `CUmemAttach_flags`.
   enum MemAttachFlags
     # `CU_MEM_ATTACH_GLOBAL` is 1.
     Global = 1
@@ -219,7 +219,7 @@ lib LibCUDA
     Single = 4
   end
 
-  # `CUctx_flags_enum` is an enum from `cuda.h`.
+  # `CUctx_flags_enum` is an enum from `cuda.h`. It is also `CUctx_flags`.
   enum CtxFlags
     # `CU_CTX_SCHED_AUTO` is 0.
     SchedAuto = 0
@@ -247,7 +247,7 @@ lib LibCUDA
     Mask = 255
   end
 
-  # `CUevent_sched_flags_enum` is an enum from `cuda.h`.
+  # `CUevent_sched_flags_enum` is an enum from `cuda.h`. It is also `CUevent_sched_flags`.
   enum EventSchedFlags
     # `CU_EVENT_SCHED_AUTO` is 0.
     Auto = 0
@@ -259,7 +259,7 @@ lib LibCUDA
     BlockingSync = 4
   end
 
-  # `cl_event_flags_enum` is an enum from `cuda.h`.
+  # `cl_event_flags_enum` is an enum from `cuda.h`. It is also `cl_event_flags`.
   enum ClEventFlags
     # `NVCL_EVENT_SCHED_AUTO` is 0.
     NvclEventSchedAuto = 0
@@ -271,7 +271,7 @@ lib LibCUDA
     NvclEventSchedBlockingSync = 4
   end
 
-  # `cl_context_flags_enum` is an enum from `cuda.h`.
+  # `cl_context_flags_enum` is an enum from `cuda.h`. It is also `cl_context_flags`.
   enum ClContextFlags
     # `NVCL_CTX_SCHED_AUTO` is 0.
     NvclCtxSchedAuto = 0
@@ -283,7 +283,7 @@ lib LibCUDA
     NvclCtxSchedBlockingSync = 4
   end
 
-  # `CUstream_flags_enum` is an enum from `cuda.h`.
+  # `CUstream_flags_enum` is an enum from `cuda.h`. It is also `CUstream_flags`.
   enum StreamFlags
     # `CU_STREAM_DEFAULT` is 0.
     Default = 0
@@ -291,7 +291,7 @@ lib LibCUDA
     NonBlocking = 1
   end
 
-  # `CUevent_flags_enum` is an enum from `cuda.h`.
+  # `CUevent_flags_enum` is an enum from `cuda.h`. It is also `CUevent_flags`.
   enum EventFlags
     # `CU_EVENT_DEFAULT` is 0.
     Default = 0
@@ -303,7 +303,7 @@ lib LibCUDA
     Interprocess = 4
   end
 
-  # `CUevent_record_flags_enum` is an enum from `cuda.h`.
+  # `CUevent_record_flags_enum` is an enum from `cuda.h`. It is also `CUevent_record_flags`.
   enum EventRecordFlags
     # `CU_EVENT_RECORD_DEFAULT` is 0.
     Default = 0
@@ -311,7 +311,7 @@ lib LibCUDA
     External = 1
   end
 
-  # `CUevent_wait_flags_enum` is an enum from `cuda.h`.
+  # `CUevent_wait_flags_enum` is an enum from `cuda.h`. It is also `CUevent_wait_flags`.
   enum EventWaitFlags
     # `CU_EVENT_WAIT_DEFAULT` is 0.
     Default = 0
@@ -319,7 +319,7 @@ lib LibCUDA
     External = 1
   end
 
-  # `CUstreamWaitValue_flags_enum` is an enum from `cuda.h`.
+  # `CUstreamWaitValue_flags_enum` is an enum from `cuda.h`. It is also `CUstreamWaitValue_flags`.
   enum StreamWaitValueFlags
     # `CU_STREAM_WAIT_VALUE_GEQ` is 0.
     Geq = 0
@@ -333,7 +333,7 @@ lib LibCUDA
     Flush = 1073741824
   end
 
-  # `CUstreamWriteValue_flags_enum` is an enum from `cuda.h`.
+  # `CUstreamWriteValue_flags_enum` is an enum from `cuda.h`. It is also `CUstreamWriteValue_flags`.
   enum StreamWriteValueFlags
     # `CU_STREAM_WRITE_VALUE_DEFAULT` is 0.
     Default = 0
@@ -341,7 +341,7 @@ lib LibCUDA
     NoMemoryBarrier = 1
   end
 
-  # `CUstreamBatchMemOpType_enum` is an enum from `cuda.h`.
+  # `CUstreamBatchMemOpType_enum` is an enum from `cuda.h`. It is also `CUstreamBatchMemOpType`.
   enum StreamBatchMemOpType
     # `CU_STREAM_MEM_OP_WAIT_VALUE_32` is 1.
     WaitValue32 = 1
@@ -357,7 +357,7 @@ lib LibCUDA
     FlushRemoteWrites = 3
   end
 
-  # `CUstreamMemoryBarrier_flags_enum` is an enum from `cuda.h`.
+  # `CUstreamMemoryBarrier_flags_enum` is an enum from `cuda.h`. It is also `CUstreamMemoryBarrier_flags`.
   enum StreamMemoryBarrierFlags
     # `CU_STREAM_MEMORY_BARRIER_TYPE_SYS` is 0.
     TypeSys = 0
@@ -407,7 +407,7 @@ lib LibCUDA
     flags : LibC::UInt
   end
 
-  # `CUstreamBatchMemOpParams_union` is a union from `cuda.h`.
+  # `CUstreamBatchMemOpParams_union` is a union from `cuda.h`. It is also `CUstreamBatchMemOpParams`.
   union StreamBatchMemOpParams
     operation : StreamBatchMemOpType
     wait_value : StreamMemOpWaitValueParams
@@ -420,7 +420,7 @@ lib LibCUDA
   # `CUstreamBatchMemOpParams_v1` is a typedef from `cuda.h`.
   alias StreamBatchMemOpParamsV1 = StreamBatchMemOpParams
 
-  # `CUDA_BATCH_MEM_OP_NODE_PARAMS_v1_st` is a struct from `cuda.h`.
+  # `CUDA_BATCH_MEM_OP_NODE_PARAMS_v1_st` is a struct from `cuda.h`. It is also `CUDA_BATCH_MEM_OP_NODE_PARAMS_v1`.
   struct BatchMemOpNodeParamsV1
     ctx : Context
     count : LibC::UInt
@@ -431,7 +431,7 @@ lib LibCUDA
   # `CUDA_BATCH_MEM_OP_NODE_PARAMS` is a typedef from `cuda.h`.
   alias BatchMemOpNodeParams = BatchMemOpNodeParamsV1
 
-  # `CUDA_BATCH_MEM_OP_NODE_PARAMS_v2_st` is a struct from `cuda.h`.
+  # `CUDA_BATCH_MEM_OP_NODE_PARAMS_v2_st` is a struct from `cuda.h`. It is also `CUDA_BATCH_MEM_OP_NODE_PARAMS_v2`.
   struct BatchMemOpNodeParamsV2
     ctx : Context
     count : LibC::UInt
@@ -439,7 +439,7 @@ lib LibCUDA
     flags : LibC::UInt
   end
 
-  # `CUoccupancy_flags_enum` is an enum from `cuda.h`.
+  # `CUoccupancy_flags_enum` is an enum from `cuda.h`. It is also `CUoccupancy_flags`.
   enum OccupancyFlags
     # `CU_OCCUPANCY_DEFAULT` is 0.
     Default = 0
@@ -447,7 +447,7 @@ lib LibCUDA
     DisableCachingOverride = 1
   end
 
-  # `CUstreamUpdateCaptureDependencies_flags_enum` is an enum from `cuda.h`.
+  # `CUstreamUpdateCaptureDependencies_flags_enum` is an enum from `cuda.h`. It is also `CUstreamUpdateCaptureDependencies_flags`.
   enum StreamUpdateCaptureDependenciesFlags
     # `CU_STREAM_ADD_CAPTURE_DEPENDENCIES` is 0.
     AddCaptureDependencies = 0
@@ -455,7 +455,7 @@ lib LibCUDA
     SetCaptureDependencies = 1
   end
 
-  # `CUasyncNotificationType_enum` is an enum from `cuda.h`.
+  # `CUasyncNotificationType_enum` is an enum from `cuda.h`. It is also `CUasyncNotificationType`.
   enum AsyncNotificationType
     # `CU_ASYNC_NOTIFICATION_TYPE_OVER_BUDGET` is 1.
     OverBudget = 1
@@ -471,7 +471,7 @@ lib LibCUDA
     over_budget : AsyncNotificationInfoStInfoOverBudget
   end
 
-  # `CUasyncNotificationInfo_st` is a struct from `cuda.h`.
+  # `CUasyncNotificationInfo_st` is a struct from `cuda.h`. It is also `CUasyncNotificationInfo`.
   struct AsyncNotificationInfo
     type : AsyncNotificationType
     info : AsyncNotificationInfoStInfo
@@ -480,7 +480,7 @@ lib LibCUDA
   # `CUasyncCallback` is a callback type from `cuda.h`.
   alias AsyncCallback = Proc(AsyncNotificationInfo*, Void*, AsyncCallbackHandle, Void)
 
-  # `CUarray_format_enum` is an enum from `cuda.h`.
+  # `CUarray_format_enum` is an enum from `cuda.h`. It is also `CUarray_format`.
   enum ArrayFormat
     # `CU_AD_FORMAT_UNSIGNED_INT8` is 1.
     AdFormatUnsignedInt8 = 1
@@ -588,7 +588,7 @@ lib LibCUDA
     AdFormatMax = 2147483647
   end
 
-  # `CUaddress_mode_enum` is an enum from `cuda.h`.
+  # `CUaddress_mode_enum` is an enum from `cuda.h`. It is also `CUaddress_mode`.
   enum AddressMode
     # `CU_TR_ADDRESS_MODE_WRAP` is 0.
     TrAddressModeWrap = 0
@@ -600,7 +600,7 @@ lib LibCUDA
     TrAddressModeBorder = 3
   end
 
-  # `CUfilter_mode_enum` is an enum from `cuda.h`.
+  # `CUfilter_mode_enum` is an enum from `cuda.h`. It is also `CUfilter_mode`.
   enum FilterMode
     # `CU_TR_FILTER_MODE_POINT` is 0.
     TrFilterModePoint = 0
@@ -608,7 +608,7 @@ lib LibCUDA
     TrFilterModeLinear = 1
   end
 
-  # `CUdevice_attribute_enum` is an enum from `cuda.h`.
+  # `CUdevice_attribute_enum` is an enum from `cuda.h`. It is also `CUdevice_attribute`.
   enum DeviceAttribute
     # `CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK` is 1.
     MaxThreadsPerBlock = 1
@@ -920,7 +920,7 @@ lib LibCUDA
     Max = 148
   end
 
-  # `CUdevprop_st` is a struct from `cuda.h`.
+  # `CUdevprop_st` is a struct from `cuda.h`. It is also `CUdevprop`.
   struct Devprop
     max_threads_per_block : LibC::Int
     max_threads_dim : LibC::Int[3]
@@ -937,7 +937,7 @@ lib LibCUDA
   # `CUdevprop_v1` is a typedef from `cuda.h`.
   alias DevpropV1 = Devprop
 
-  # `CUpointer_attribute_enum` is an enum from `cuda.h`.
+  # `CUpointer_attribute_enum` is an enum from `cuda.h`. It is also `CUpointer_attribute`.
   enum PointerAttribute
     # `CU_POINTER_ATTRIBUTE_CONTEXT` is 1.
     Context = 1
@@ -983,7 +983,7 @@ lib LibCUDA
     IsHwDecompressCapable = 21
   end
 
-  # `CUfunction_attribute_enum` is an enum from `cuda.h`.
+  # `CUfunction_attribute_enum` is an enum from `cuda.h`. It is also `CUfunction_attribute`.
   enum FunctionAttribute
     # `CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK` is 0.
     MaxThreadsPerBlock = 0
@@ -1021,7 +1021,7 @@ lib LibCUDA
     Max = 16
   end
 
-  # `CUfunc_cache_enum` is an enum from `cuda.h`.
+  # `CUfunc_cache_enum` is an enum from `cuda.h`. It is also `CUfunc_cache`.
   enum FuncCache
     # `CU_FUNC_CACHE_PREFER_NONE` is 0.
     PreferNone = 0
@@ -1033,7 +1033,7 @@ lib LibCUDA
     PreferEqual = 3
   end
 
-  # `CUsharedconfig_enum` is an enum from `cuda.h`. Deprecated.
+  # `CUsharedconfig_enum` is an enum from `cuda.h`. Deprecated. It is also `CUsharedconfig`.
   enum Sharedconfig
     # `CU_SHARED_MEM_CONFIG_DEFAULT_BANK_SIZE` is 0.
     MemConfigDefaultBankSize = 0
@@ -1043,7 +1043,7 @@ lib LibCUDA
     MemConfigEightByteBankSize = 2
   end
 
-  # `CUshared_carveout_enum` is an enum from `cuda.h`.
+  # `CUshared_carveout_enum` is an enum from `cuda.h`. It is also `CUshared_carveout`.
   enum SharedCarveout
     # `CU_SHAREDMEM_CARVEOUT_DEFAULT` is -1.
     SharedmemCarveoutDefault = -1
@@ -1053,7 +1053,7 @@ lib LibCUDA
     SharedmemCarveoutMaxL1 = 0
   end
 
-  # `CUmemorytype_enum` is an enum from `cuda.h`.
+  # `CUmemorytype_enum` is an enum from `cuda.h`. It is also `CUmemorytype`.
   enum Memorytype
     # `CU_MEMORYTYPE_HOST` is 1.
     Host = 1
@@ -1065,7 +1065,7 @@ lib LibCUDA
     Unified = 4
   end
 
-  # `CUcomputemode_enum` is an enum from `cuda.h`.
+  # `CUcomputemode_enum` is an enum from `cuda.h`. It is also `CUcomputemode`.
   enum Computemode
     # `CU_COMPUTEMODE_DEFAULT` is 0.
     Default = 0
@@ -1075,7 +1075,7 @@ lib LibCUDA
     ExclusiveProcess = 3
   end
 
-  # `CUmem_advise_enum` is an enum from `cuda.h`.
+  # `CUmem_advise_enum` is an enum from `cuda.h`. It is also `CUmem_advise`.
   enum MemAdvise
     # `CU_MEM_ADVISE_SET_READ_MOSTLY` is 1.
     SetReadMostly = 1
@@ -1091,7 +1091,7 @@ lib LibCUDA
     UnsetAccessedBy = 6
   end
 
-  # `CUmem_range_attribute_enum` is an enum from `cuda.h`.
+  # `CUmem_range_attribute_enum` is an enum from `cuda.h`. It is also `CUmem_range_attribute`.
   enum MemRangeAttribute
     # `CU_MEM_RANGE_ATTRIBUTE_READ_MOSTLY` is 1.
     ReadMostly = 1
@@ -1111,7 +1111,7 @@ lib LibCUDA
     LastPrefetchLocationId = 8
   end
 
-  # `CUjit_option_enum` is an enum from `cuda.h`.
+  # `CUjit_option_enum` is an enum from `cuda.h`. It is also `CUjit_option`.
   enum JitOption
     # `CU_JIT_MAX_REGISTERS` is 0.
     MaxRegisters = 0
@@ -1187,7 +1187,7 @@ lib LibCUDA
     NumOptions = 35
   end
 
-  # `CUjit_target_enum` is an enum from `cuda.h`.
+  # `CUjit_target_enum` is an enum from `cuda.h`. It is also `CUjit_target`.
   enum JitTarget
     # `CU_TARGET_COMPUTE_30` is 30.
     Compute30 = 30
@@ -1259,7 +1259,7 @@ lib LibCUDA
     Compute121F = 131193
   end
 
-  # `CUjit_fallback_enum` is an enum from `cuda.h`.
+  # `CUjit_fallback_enum` is an enum from `cuda.h`. It is also `CUjit_fallback`.
   enum JitFallback
     # `CU_PREFER_PTX` is 0.
     PreferPtx = 0
@@ -1267,7 +1267,7 @@ lib LibCUDA
     PreferBinary = 1
   end
 
-  # `CUjit_cacheMode_enum` is an enum from `cuda.h`.
+  # `CUjit_cacheMode_enum` is an enum from `cuda.h`. It is also `CUjit_cacheMode`.
   enum JitCacheMode
     # `CU_JIT_CACHE_OPTION_NONE` is 0.
     OptionNone = 0
@@ -1277,7 +1277,7 @@ lib LibCUDA
     OptionCa = 2
   end
 
-  # `CUjitInputType_enum` is an enum from `cuda.h`.
+  # `CUjitInputType_enum` is an enum from `cuda.h`. It is also `CUjitInputType`.
   enum JitInputType
     # `CU_JIT_INPUT_CUBIN` is 0.
     Cubin = 0
@@ -1301,7 +1301,7 @@ lib LibCUDA
   # `CUlinkState` is a handle from `cuda.h`.
   type LinkState = Void*
 
-  # `CUgraphicsRegisterFlags_enum` is an enum from `cuda.h`.
+  # `CUgraphicsRegisterFlags_enum` is an enum from `cuda.h`. It is also `CUgraphicsRegisterFlags`.
   enum GraphicsRegisterFlags
     # `CU_GRAPHICS_REGISTER_FLAGS_NONE` is 0.
     None = 0
@@ -1315,7 +1315,7 @@ lib LibCUDA
     TextureGather = 8
   end
 
-  # `CUgraphicsMapResourceFlags_enum` is an enum from `cuda.h`.
+  # `CUgraphicsMapResourceFlags_enum` is an enum from `cuda.h`. It is also `CUgraphicsMapResourceFlags`.
   enum GraphicsMapResourceFlags
     # `CU_GRAPHICS_MAP_RESOURCE_FLAGS_NONE` is 0.
     None = 0
@@ -1325,7 +1325,7 @@ lib LibCUDA
     WriteDiscard = 2
   end
 
-  # `CUarray_cubemap_face_enum` is an enum from `cuda.h`.
+  # `CUarray_cubemap_face_enum` is an enum from `cuda.h`. It is also `CUarray_cubemap_face`.
   enum ArrayCubemapFace
     # `CU_CUBEMAP_FACE_POSITIVE_X` is 0.
     PositiveX = 0
@@ -1341,7 +1341,7 @@ lib LibCUDA
     NegativeZ = 5
   end
 
-  # `CUlimit_enum` is an enum from `cuda.h`.
+  # `CUlimit_enum` is an enum from `cuda.h`. It is also `CUlimit`.
   enum Limit
     # `CU_LIMIT_STACK_SIZE` is 0.
     StackSize = 0
@@ -1367,7 +1367,7 @@ lib LibCUDA
     Max = 10
   end
 
-  # `CUresourcetype_enum` is an enum from `cuda.h`.
+  # `CUresourcetype_enum` is an enum from `cuda.h`. It is also `CUresourcetype`.
   enum Resourcetype
     # `CU_RESOURCE_TYPE_ARRAY` is 0.
     Array = 0
@@ -1382,7 +1382,7 @@ lib LibCUDA
   # `CUhostFn` is a callback type from `cuda.h`.
   alias HostFn = Proc(Void*, Void)
 
-  # `CUaccessProperty_enum` is an enum from `cuda.h`.
+  # `CUaccessProperty_enum` is an enum from `cuda.h`. It is also `CUaccessProperty`.
   enum AccessProperty
     # `CU_ACCESS_PROPERTY_NORMAL` is 0.
     Normal = 0
@@ -1392,7 +1392,7 @@ lib LibCUDA
     Persisting = 2
   end
 
-  # `CUaccessPolicyWindow_st` is a struct from `cuda.h`.
+  # `CUaccessPolicyWindow_st` is a struct from `cuda.h`. It is also `CUaccessPolicyWindow`.
   struct AccessPolicyWindow
     base_ptr : Void*
     num_bytes : LibC::SizeT
@@ -1421,7 +1421,7 @@ lib LibCUDA
   # `CUDA_KERNEL_NODE_PARAMS_v1` is a typedef from `cuda.h`.
   alias KernelNodeParamsV1 = KernelNodeParamsSt
 
-  # `CUDA_KERNEL_NODE_PARAMS_v2_st` is a struct from `cuda.h`.
+  # `CUDA_KERNEL_NODE_PARAMS_v2_st` is a struct from `cuda.h`. It is also `CUDA_KERNEL_NODE_PARAMS_v2`.
   struct KernelNodeParamsV2
     func : Function
     grid_dim_x : LibC::UInt
@@ -1440,7 +1440,7 @@ lib LibCUDA
   # `CUDA_KERNEL_NODE_PARAMS` is a typedef from `cuda.h`.
   alias KernelNodeParams = KernelNodeParamsV2
 
-  # `CUDA_KERNEL_NODE_PARAMS_v3_st` is a struct from `cuda.h`.
+  # `CUDA_KERNEL_NODE_PARAMS_v3_st` is a struct from `cuda.h`. It is also `CUDA_KERNEL_NODE_PARAMS_v3`.
   struct KernelNodeParamsV3
     func : Function
     grid_dim_x : LibC::UInt
@@ -1456,7 +1456,7 @@ lib LibCUDA
     ctx : Context
   end
 
-  # `CUDA_MEMSET_NODE_PARAMS_st` is a struct from `cuda.h`.
+  # `CUDA_MEMSET_NODE_PARAMS_st` is a struct from `cuda.h`. It is also `CUDA_MEMSET_NODE_PARAMS`.
   struct MemsetNodeParams
     dst : Deviceptr
     pitch : LibC::SizeT
@@ -1469,7 +1469,7 @@ lib LibCUDA
   # `CUDA_MEMSET_NODE_PARAMS_v1` is a typedef from `cuda.h`.
   alias MemsetNodeParamsV1 = MemsetNodeParams
 
-  # `CUDA_MEMSET_NODE_PARAMS_v2_st` is a struct from `cuda.h`.
+  # `CUDA_MEMSET_NODE_PARAMS_v2_st` is a struct from `cuda.h`. It is also `CUDA_MEMSET_NODE_PARAMS_v2`.
   struct MemsetNodeParamsV2
     dst : Deviceptr
     pitch : LibC::SizeT
@@ -1480,7 +1480,7 @@ lib LibCUDA
     ctx : Context
   end
 
-  # `CUDA_HOST_NODE_PARAMS_st` is a struct from `cuda.h`.
+  # `CUDA_HOST_NODE_PARAMS_st` is a struct from `cuda.h`. It is also `CUDA_HOST_NODE_PARAMS`.
   struct HostNodeParams
     fn : HostFn
     user_data : Void*
@@ -1489,13 +1489,13 @@ lib LibCUDA
   # `CUDA_HOST_NODE_PARAMS_v1` is a typedef from `cuda.h`.
   alias HostNodeParamsV1 = HostNodeParams
 
-  # `CUDA_HOST_NODE_PARAMS_v2_st` is a struct from `cuda.h`.
+  # `CUDA_HOST_NODE_PARAMS_v2_st` is a struct from `cuda.h`. It is also `CUDA_HOST_NODE_PARAMS_v2`.
   struct HostNodeParamsV2
     fn : HostFn
     user_data : Void*
   end
 
-  # `CUgraphConditionalNodeType_enum` is an enum from `cuda.h`.
+  # `CUgraphConditionalNodeType_enum` is an enum from `cuda.h`. It is also `CUgraphConditionalNodeType`.
   enum GraphConditionalNodeType
     # `CU_GRAPH_COND_TYPE_IF` is 0.
     If = 0
@@ -1514,7 +1514,7 @@ lib LibCUDA
     ctx : Context
   end
 
-  # `CUgraphNodeType_enum` is an enum from `cuda.h`.
+  # `CUgraphNodeType_enum` is an enum from `cuda.h`. It is also `CUgraphNodeType`.
   enum GraphNodeType
     # `CU_GRAPH_NODE_TYPE_KERNEL` is 0.
     Kernel = 0
@@ -1546,7 +1546,7 @@ lib LibCUDA
     Conditional = 13
   end
 
-  # `CUgraphDependencyType_enum` is an enum from `cuda.h`.
+  # `CUgraphDependencyType_enum` is an enum from `cuda.h`. It is also `CUgraphDependencyType`.
   enum GraphDependencyType
     # `CU_GRAPH_DEPENDENCY_TYPE_DEFAULT` is 0.
     Default = 0
@@ -1554,7 +1554,7 @@ lib LibCUDA
     Programmatic = 1
   end
 
-  # `CUgraphEdgeData_st` is a struct from `cuda.h`.
+  # `CUgraphEdgeData_st` is a struct from `cuda.h`. It is also `CUgraphEdgeData`.
   struct GraphEdgeData
     from_port : LibC::UChar
     to_port : LibC::UChar
@@ -1562,7 +1562,7 @@ lib LibCUDA
     reserved : LibC::UChar[5]
   end
 
-  # `CUgraphInstantiateResult_enum` is an enum from `cuda.h`.
+  # `CUgraphInstantiateResult_enum` is an enum from `cuda.h`. It is also `CUgraphInstantiateResult`.
   enum GraphInstantiateResult
     # `CUDA_GRAPH_INSTANTIATE_SUCCESS` is 0.
     Success = 0
@@ -1578,7 +1578,7 @@ lib LibCUDA
     ConditionalHandleUnused = 5
   end
 
-  # `CUDA_GRAPH_INSTANTIATE_PARAMS_st` is a struct from `cuda.h`.
+  # `CUDA_GRAPH_INSTANTIATE_PARAMS_st` is a struct from `cuda.h`. It is also `CUDA_GRAPH_INSTANTIATE_PARAMS`.
   struct GraphInstantiateParams
     flags : Uint64
     h_upload_stream : Stream
@@ -1586,7 +1586,7 @@ lib LibCUDA
     result_out : GraphInstantiateResult
   end
 
-  # `CUsynchronizationPolicy_enum` is an enum from `cuda.h`.
+  # `CUsynchronizationPolicy_enum` is an enum from `cuda.h`. It is also `CUsynchronizationPolicy`.
   enum SynchronizationPolicy
     # `CU_SYNC_POLICY_AUTO` is 1.
     Auto = 1
@@ -1598,7 +1598,7 @@ lib LibCUDA
     BlockingSync = 4
   end
 
-  # `CUclusterSchedulingPolicy_enum` is an enum from `cuda.h`.
+  # `CUclusterSchedulingPolicy_enum` is an enum from `cuda.h`. It is also `CUclusterSchedulingPolicy`.
   enum ClusterSchedulingPolicy
     # `CU_CLUSTER_SCHEDULING_POLICY_DEFAULT` is 0.
     Default = 0
@@ -1608,7 +1608,7 @@ lib LibCUDA
     LoadBalancing = 2
   end
 
-  # `CUlaunchMemSyncDomain_enum` is an enum from `cuda.h`.
+  # `CUlaunchMemSyncDomain_enum` is an enum from `cuda.h`. It is also `CUlaunchMemSyncDomain`.
   enum LaunchMemSyncDomain
     # `CU_LAUNCH_MEM_SYNC_DOMAIN_DEFAULT` is 0.
     Default = 0
@@ -1616,13 +1616,13 @@ lib LibCUDA
     Remote = 1
   end
 
-  # `CUlaunchMemSyncDomainMap_st` is a struct from `cuda.h`.
+  # `CUlaunchMemSyncDomainMap_st` is a struct from `cuda.h`. It is also `CUlaunchMemSyncDomainMap`.
   struct LaunchMemSyncDomainMap
     default : LibC::UChar
     remote : LibC::UChar
   end
 
-  # `CUlaunchAttributeID_enum` is an enum from `cuda.h`.
+  # `CUlaunchAttributeID_enum` is an enum from `cuda.h`. It is also `CUlaunchAttributeID`.
   enum LaunchAttributeId
     # `CU_LAUNCH_ATTRIBUTE_IGNORE` is 0.
     Ignore = 0
@@ -1691,7 +1691,7 @@ lib LibCUDA
     dev_node : GraphDeviceNode
   end
 
-  # `CUlaunchAttributeValue_union` is a union from `cuda.h`.
+  # `CUlaunchAttributeValue_union` is a union from `cuda.h`. It is also `CUlaunchAttributeValue`.
   union LaunchAttributeValue
     pad : LibC::Char[64]
     access_policy_window : AccessPolicyWindow
@@ -1711,14 +1711,14 @@ lib LibCUDA
     nvlink_util_centric_scheduling : LibC::UInt
   end
 
-  # `CUlaunchAttribute_st` is a struct from `cuda.h`.
+  # `CUlaunchAttribute_st` is a struct from `cuda.h`. It is also `CUlaunchAttribute`.
   struct LaunchAttribute
     id : LaunchAttributeId
     pad : LibC::Char[4]
     value : LaunchAttributeValue
   end
 
-  # `CUlaunchConfig_st` is a struct from `cuda.h`.
+  # `CUlaunchConfig_st` is a struct from `cuda.h`. It is also `CUlaunchConfig`.
   struct LaunchConfig
     grid_dim_x : LibC::UInt
     grid_dim_y : LibC::UInt
@@ -1741,7 +1741,7 @@ lib LibCUDA
   # `CUkernelNodeAttrValue` is a typedef from `cuda.h`.
   alias KernelNodeAttrValue = KernelNodeAttrValueV1
 
-  # `CUstreamCaptureStatus_enum` is an enum from `cuda.h`.
+  # `CUstreamCaptureStatus_enum` is an enum from `cuda.h`. It is also `CUstreamCaptureStatus`.
   enum StreamCaptureStatus
     # `CU_STREAM_CAPTURE_STATUS_NONE` is 0.
     None = 0
@@ -1751,7 +1751,7 @@ lib LibCUDA
     Invalidated = 2
   end
 
-  # `CUstreamCaptureMode_enum` is an enum from `cuda.h`.
+  # `CUstreamCaptureMode_enum` is an enum from `cuda.h`. It is also `CUstreamCaptureMode`.
   enum StreamCaptureMode
     # `CU_STREAM_CAPTURE_MODE_GLOBAL` is 0.
     Global = 0
@@ -1770,7 +1770,7 @@ lib LibCUDA
   # `CUstreamAttrValue` is a typedef from `cuda.h`.
   alias StreamAttrValue = StreamAttrValueV1
 
-  # `CUdriverProcAddress_flags_enum` is an enum from `cuda.h`.
+  # `CUdriverProcAddress_flags_enum` is an enum from `cuda.h`. It is also `CUdriverProcAddress_flags`.
   enum DriverProcAddressFlags
     # `CU_GET_PROC_ADDRESS_DEFAULT` is 0.
     GetProcAddressDefault = 0
@@ -1780,7 +1780,7 @@ lib LibCUDA
     GetProcAddressPerThreadDefaultStream = 2
   end
 
-  # `CUdriverProcAddressQueryResult_enum` is an enum from `cuda.h`.
+  # `CUdriverProcAddressQueryResult_enum` is an enum from `cuda.h`. It is also `CUdriverProcAddressQueryResult`.
   enum DriverProcAddressQueryResult
     # `CU_GET_PROC_ADDRESS_SUCCESS` is 0.
     GetProcAddressSuccess = 0
@@ -1790,7 +1790,7 @@ lib LibCUDA
     GetProcAddressVersionNotSufficient = 2
   end
 
-  # `CUexecAffinityType_enum` is an enum from `cuda.h`.
+  # `CUexecAffinityType_enum` is an enum from `cuda.h`. It is also `CUexecAffinityType`.
   enum ExecAffinityType
     # `CU_EXEC_AFFINITY_TYPE_SM_COUNT` is 0.
     SmCount = 0
@@ -1798,7 +1798,7 @@ lib LibCUDA
     Max = 1
   end
 
-  # `CUexecAffinitySmCount_st` is a struct from `cuda.h`.
+  # `CUexecAffinitySmCount_st` is a struct from `cuda.h`. It is also `CUexecAffinitySmCount`.
   struct ExecAffinitySmCount
     val : LibC::UInt
   end
@@ -1811,7 +1811,7 @@ lib LibCUDA
     sm_count : ExecAffinitySmCount
   end
 
-  # `CUexecAffinityParam_st` is a struct from `cuda.h`.
+  # `CUexecAffinityParam_st` is a struct from `cuda.h`. It is also `CUexecAffinityParam`.
   struct ExecAffinityParam
     type : ExecAffinityType
     param : ExecAffinityParamStParam
@@ -1820,7 +1820,7 @@ lib LibCUDA
   # `CUexecAffinityParam_v1` is a typedef from `cuda.h`.
   alias ExecAffinityParamV1 = ExecAffinityParam
 
-  # `CUcigDataType_enum` is an enum from `cuda.h`.
+  # `CUcigDataType_enum` is an enum from `cuda.h`. It is also `CUcigDataType`.
   enum CigDataType
     # `CIG_DATA_TYPE_D3D12_COMMAND_QUEUE` is 1.
     D3d12CommandQueue = 1
@@ -1828,20 +1828,20 @@ lib LibCUDA
     NvBlob = 2
   end
 
-  # `CUctxCigParam_st` is a struct from `cuda.h`.
+  # `CUctxCigParam_st` is a struct from `cuda.h`. It is also `CUctxCigParam`.
   struct CtxCigParam
     shared_data_type : CigDataType
     shared_data : Void*
   end
 
-  # `CUctxCreateParams_st` is a struct from `cuda.h`.
+  # `CUctxCreateParams_st` is a struct from `cuda.h`. It is also `CUctxCreateParams`.
   struct CtxCreateParams
     exec_affinity_params : ExecAffinityParam*
     num_exec_affinity_params : LibC::Int
     cig_params : CtxCigParam*
   end
 
-  # `CUlibraryOption_enum` is an enum from `cuda.h`.
+  # `CUlibraryOption_enum` is an enum from `cuda.h`. It is also `CUlibraryOption`.
   enum LibraryOption
     # `CU_LIBRARY_HOST_UNIVERSAL_FUNCTION_AND_DATA_TABLE` is 0.
     HostUniversalFunctionAndDataTable = 0
@@ -1851,7 +1851,7 @@ lib LibCUDA
     NumOptions = 2
   end
 
-  # `CUlibraryHostUniversalFunctionAndDataTable_st` is a struct from `cuda.h`.
+  # `CUlibraryHostUniversalFunctionAndDataTable_st` is a struct from `cuda.h`. It is also `CUlibraryHostUniversalFunctionAndDataTable`.
   struct LibraryHostUniversalFunctionAndDataTable
     function_table : Void*
     function_window_size : LibC::SizeT
@@ -2068,7 +2068,7 @@ lib LibCUDA
   # `CUresult` is a typedef from `cuda.h`.
   alias Result = Error
 
-  # `CUdevice_P2PAttribute_enum` is an enum from `cuda.h`.
+  # `CUdevice_P2PAttribute_enum` is an enum from `cuda.h`. It is also `CUdevice_P2PAttribute`.
   enum DeviceP2pAttribute
     # `CU_DEVICE_P2P_ATTRIBUTE_PERFORMANCE_RANK` is 1.
     PerformanceRank = 1
@@ -2084,7 +2084,7 @@ lib LibCUDA
     OnlyPartialNativeAtomicSupported = 5
   end
 
-  # `CUatomicOperation_enum` is an enum from `cuda.h`.
+  # `CUatomicOperation_enum` is an enum from `cuda.h`. It is also `CUatomicOperation`.
   enum AtomicOperation
     # `CU_ATOMIC_OPERATION_INTEGER_ADD` is 0.
     IntegerAdd = 0
@@ -2116,7 +2116,7 @@ lib LibCUDA
     Max = 13
   end
 
-  # `CUatomicOperationCapability_enum` is an enum from `cuda.h`.
+  # `CUatomicOperationCapability_enum` is an enum from `cuda.h`. It is also `CUatomicOperationCapability`.
   enum AtomicOperationCapability
     # `CU_ATOMIC_CAPABILITY_SIGNED` is 1.
     Signed = 1
@@ -2140,7 +2140,7 @@ lib LibCUDA
   # `CUoccupancyB2DSize` is a callback type from `cuda.h`.
   alias OccupancyB2dSize = Proc(LibC::Int, LibC::SizeT)
 
-  # `CUDA_MEMCPY2D_st` is a struct from `cuda.h`.
+  # `CUDA_MEMCPY2D_st` is a struct from `cuda.h`. It is also `CUDA_MEMCPY2D`.
   struct Memcpy2d
     src_x_in_bytes : LibC::SizeT
     src_y : LibC::SizeT
@@ -2163,7 +2163,7 @@ lib LibCUDA
   # `CUDA_MEMCPY2D_v2` is a typedef from `cuda.h`.
   alias Memcpy2dV2 = Memcpy2d
 
-  # `CUDA_MEMCPY3D_st` is a struct from `cuda.h`.
+  # `CUDA_MEMCPY3D_st` is a struct from `cuda.h`. It is also `CUDA_MEMCPY3D`.
   struct Memcpy3d
     src_x_in_bytes : LibC::SizeT
     src_y : LibC::SizeT
@@ -2195,7 +2195,7 @@ lib LibCUDA
   # `CUDA_MEMCPY3D_v2` is a typedef from `cuda.h`.
   alias Memcpy3dV2 = Memcpy3d
 
-  # `CUDA_MEMCPY3D_PEER_st` is a struct from `cuda.h`.
+  # `CUDA_MEMCPY3D_PEER_st` is a struct from `cuda.h`. It is also `CUDA_MEMCPY3D_PEER`.
   struct Memcpy3dPeer
     src_x_in_bytes : LibC::SizeT
     src_y : LibC::SizeT
@@ -2227,7 +2227,7 @@ lib LibCUDA
   # `CUDA_MEMCPY3D_PEER_v1` is a typedef from `cuda.h`.
   alias Memcpy3dPeerV1 = Memcpy3dPeer
 
-  # `CUDA_MEMCPY_NODE_PARAMS_st` is a struct from `cuda.h`.
+  # `CUDA_MEMCPY_NODE_PARAMS_st` is a struct from `cuda.h`. It is also `CUDA_MEMCPY_NODE_PARAMS`.
   struct MemcpyNodeParams
     flags : LibC::Int
     reserved : LibC::Int
@@ -2235,7 +2235,7 @@ lib LibCUDA
     copy_params : Memcpy3d
   end
 
-  # `CUDA_ARRAY_DESCRIPTOR_st` is a struct from `cuda.h`.
+  # `CUDA_ARRAY_DESCRIPTOR_st` is a struct from `cuda.h`. It is also `CUDA_ARRAY_DESCRIPTOR`.
   struct ArrayDescriptor
     width : LibC::SizeT
     height : LibC::SizeT
@@ -2246,7 +2246,7 @@ lib LibCUDA
   # `CUDA_ARRAY_DESCRIPTOR_v2` is a typedef from `cuda.h`.
   alias ArrayDescriptorV2 = ArrayDescriptor
 
-  # `CUDA_ARRAY3D_DESCRIPTOR_st` is a struct from `cuda.h`.
+  # `CUDA_ARRAY3D_DESCRIPTOR_st` is a struct from `cuda.h`. It is also `CUDA_ARRAY3D_DESCRIPTOR`.
   struct Array3dDescriptor
     width : LibC::SizeT
     height : LibC::SizeT
@@ -2266,7 +2266,7 @@ lib LibCUDA
     depth : LibC::UInt
   end
 
-  # `CUDA_ARRAY_SPARSE_PROPERTIES_st` is a struct from `cuda.h`.
+  # `CUDA_ARRAY_SPARSE_PROPERTIES_st` is a struct from `cuda.h`. It is also `CUDA_ARRAY_SPARSE_PROPERTIES`.
   struct ArraySparseProperties
     tile_extent : ArraySparsePropertiesStTileExtent
     miptail_first_level : LibC::UInt
@@ -2278,7 +2278,7 @@ lib LibCUDA
   # `CUDA_ARRAY_SPARSE_PROPERTIES_v1` is a typedef from `cuda.h`.
   alias ArraySparsePropertiesV1 = ArraySparseProperties
 
-  # `CUDA_ARRAY_MEMORY_REQUIREMENTS_st` is a struct from `cuda.h`.
+  # `CUDA_ARRAY_MEMORY_REQUIREMENTS_st` is a struct from `cuda.h`. It is also `CUDA_ARRAY_MEMORY_REQUIREMENTS`.
   struct ArrayMemoryRequirements
     size : LibC::SizeT
     alignment : LibC::SizeT
@@ -2330,7 +2330,7 @@ lib LibCUDA
     reserved : ResourceDescStResReserved
   end
 
-  # `CUDA_RESOURCE_DESC_st` is a struct from `cuda.h`.
+  # `CUDA_RESOURCE_DESC_st` is a struct from `cuda.h`. It is also `CUDA_RESOURCE_DESC`.
   struct ResourceDesc
     res_type : Resourcetype
     res : ResourceDescStRes
@@ -2340,7 +2340,7 @@ lib LibCUDA
   # `CUDA_RESOURCE_DESC_v1` is a typedef from `cuda.h`.
   alias ResourceDescV1 = ResourceDesc
 
-  # `CUDA_TEXTURE_DESC_st` is a struct from `cuda.h`.
+  # `CUDA_TEXTURE_DESC_st` is a struct from `cuda.h`. It is also `CUDA_TEXTURE_DESC`.
   struct TextureDesc
     address_mode : AddressMode[3]
     filter_mode : FilterMode
@@ -2357,7 +2357,7 @@ lib LibCUDA
   # `CUDA_TEXTURE_DESC_v1` is a typedef from `cuda.h`.
   alias TextureDescV1 = TextureDesc
 
-  # `CUresourceViewFormat_enum` is an enum from `cuda.h`.
+  # `CUresourceViewFormat_enum` is an enum from `cuda.h`. It is also `CUresourceViewFormat`.
   enum ResourceViewFormat
     # `CU_RES_VIEW_FORMAT_NONE` is 0.
     None = 0
@@ -2431,7 +2431,7 @@ lib LibCUDA
     UnsignedBc7 = 34
   end
 
-  # `CUDA_RESOURCE_VIEW_DESC_st` is a struct from `cuda.h`.
+  # `CUDA_RESOURCE_VIEW_DESC_st` is a struct from `cuda.h`. It is also `CUDA_RESOURCE_VIEW_DESC`.
   struct ResourceViewDesc
     format : ResourceViewFormat
     width : LibC::SizeT
@@ -2447,7 +2447,7 @@ lib LibCUDA
   # `CUDA_RESOURCE_VIEW_DESC_v1` is a typedef from `cuda.h`.
   alias ResourceViewDescV1 = ResourceViewDesc
 
-  # `CUtensorMap_st` is a struct from `cuda.h`.
+  # `CUtensorMap_st` is a struct from `cuda.h`. It is also `CUtensorMap`.
   struct TensorMap
     opaque : Uint64[16]
   end
@@ -2455,7 +2455,7 @@ lib LibCUDA
   # The alignment that C gives `TensorMap`, and Crystal cannot.
   TENSOR_MAP_ALIGNMENT = 128
 
-  # `CUtensorMapDataType_enum` is an enum from `cuda.h`.
+  # `CUtensorMapDataType_enum` is an enum from `cuda.h`. It is also `CUtensorMapDataType`.
   enum TensorMapDataType
     # `CU_TENSOR_MAP_DATA_TYPE_UINT8` is 0.
     Uint8 = 0
@@ -2491,7 +2491,7 @@ lib LibCUDA
     Type16U6Align16B = 15
   end
 
-  # `CUtensorMapInterleave_enum` is an enum from `cuda.h`.
+  # `CUtensorMapInterleave_enum` is an enum from `cuda.h`. It is also `CUtensorMapInterleave`.
   enum TensorMapInterleave
     # `CU_TENSOR_MAP_INTERLEAVE_NONE` is 0.
     None = 0
@@ -2501,7 +2501,7 @@ lib LibCUDA
     Interleave32B = 2
   end
 
-  # `CUtensorMapSwizzle_enum` is an enum from `cuda.h`.
+  # `CUtensorMapSwizzle_enum` is an enum from `cuda.h`. It is also `CUtensorMapSwizzle`.
   enum TensorMapSwizzle
     # `CU_TENSOR_MAP_SWIZZLE_NONE` is 0.
     None = 0
@@ -2519,7 +2519,7 @@ lib LibCUDA
     Swizzle128BAtom64B = 6
   end
 
-  # `CUtensorMapL2promotion_enum` is an enum from `cuda.h`.
+  # `CUtensorMapL2promotion_enum` is an enum from `cuda.h`. It is also `CUtensorMapL2promotion`.
   enum TensorMapL2promotion
     # `CU_TENSOR_MAP_L2_PROMOTION_NONE` is 0.
     None = 0
@@ -2531,7 +2531,7 @@ lib LibCUDA
     L2_256B = 3
   end
 
-  # `CUtensorMapFloatOOBfill_enum` is an enum from `cuda.h`.
+  # `CUtensorMapFloatOOBfill_enum` is an enum from `cuda.h`. It is also `CUtensorMapFloatOOBfill`.
   enum TensorMapFloatOobfill
     # `CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE` is 0.
     None = 0
@@ -2539,7 +2539,7 @@ lib LibCUDA
     NanRequestZeroFma = 1
   end
 
-  # `CUtensorMapIm2ColWideMode_enum` is an enum from `cuda.h`.
+  # `CUtensorMapIm2ColWideMode_enum` is an enum from `cuda.h`. It is also `CUtensorMapIm2ColWideMode`.
   enum TensorMapIm2ColWideMode
     # `CU_TENSOR_MAP_IM2COL_WIDE_MODE_W` is 0.
     W = 0
@@ -2547,7 +2547,7 @@ lib LibCUDA
     W128 = 1
   end
 
-  # `CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_st` is a struct from `cuda.h`.
+  # `CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_st` is a struct from `cuda.h`. It is also `CUDA_POINTER_ATTRIBUTE_P2P_TOKENS`.
   struct PointerAttributeP2pTokens
     p2p_token : LibC::ULongLong
     va_space_token : LibC::UInt
@@ -2556,7 +2556,7 @@ lib LibCUDA
   # `CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_v1` is a typedef from `cuda.h`.
   alias PointerAttributeP2pTokensV1 = PointerAttributeP2pTokens
 
-  # `CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS_enum` is an enum from `cuda.h`.
+  # `CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS_enum` is an enum from `cuda.h`. It is also `CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS`.
   enum PointerAttributeAccessFlags
     # `CU_POINTER_ATTRIBUTE_ACCESS_FLAG_NONE` is 0.
     None = 0
@@ -2566,7 +2566,7 @@ lib LibCUDA
     Readwrite = 3
   end
 
-  # `CUDA_LAUNCH_PARAMS_st` is a struct from `cuda.h`.
+  # `CUDA_LAUNCH_PARAMS_st` is a struct from `cuda.h`. It is also `CUDA_LAUNCH_PARAMS`.
   struct LaunchParams
     function : Function
     grid_dim_x : LibC::UInt
@@ -2583,7 +2583,7 @@ lib LibCUDA
   # `CUDA_LAUNCH_PARAMS_v1` is a typedef from `cuda.h`.
   alias LaunchParamsV1 = LaunchParams
 
-  # `CUexternalMemoryHandleType_enum` is an enum from `cuda.h`.
+  # `CUexternalMemoryHandleType_enum` is an enum from `cuda.h`. It is also `CUexternalMemoryHandleType`.
   enum ExternalMemoryHandleType
     # `CU_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD` is 1.
     OpaqueFd = 1
@@ -2618,7 +2618,7 @@ lib LibCUDA
     nv_sci_buf_object : Void*
   end
 
-  # `CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st` is a struct from `cuda.h`.
+  # `CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st` is a struct from `cuda.h`. It is also `CUDA_EXTERNAL_MEMORY_HANDLE_DESC`.
   struct ExternalMemoryHandleDesc
     type : ExternalMemoryHandleType
     handle : ExternalMemoryHandleDescStHandle
@@ -2630,7 +2630,7 @@ lib LibCUDA
   # `CUDA_EXTERNAL_MEMORY_HANDLE_DESC_v1` is a typedef from `cuda.h`.
   alias ExternalMemoryHandleDescV1 = ExternalMemoryHandleDesc
 
-  # `CUDA_EXTERNAL_MEMORY_BUFFER_DESC_st` is a struct from `cuda.h`.
+  # `CUDA_EXTERNAL_MEMORY_BUFFER_DESC_st` is a struct from `cuda.h`. It is also `CUDA_EXTERNAL_MEMORY_BUFFER_DESC`.
   struct ExternalMemoryBufferDesc
     offset : LibC::ULongLong
     size : LibC::ULongLong
@@ -2641,7 +2641,7 @@ lib LibCUDA
   # `CUDA_EXTERNAL_MEMORY_BUFFER_DESC_v1` is a typedef from `cuda.h`.
   alias ExternalMemoryBufferDescV1 = ExternalMemoryBufferDesc
 
-  # `CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_st` is a struct from `cuda.h`.
+  # `CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_st` is a struct from `cuda.h`. It is also `CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC`.
   struct ExternalMemoryMipmappedArrayDesc
     offset : LibC::ULongLong
     array_desc : Array3dDescriptor
@@ -2652,7 +2652,7 @@ lib LibCUDA
   # `CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_v1` is a typedef from `cuda.h`.
   alias ExternalMemoryMipmappedArrayDescV1 = ExternalMemoryMipmappedArrayDesc
 
-  # `CUexternalSemaphoreHandleType_enum` is an enum from `cuda.h`.
+  # `CUexternalSemaphoreHandleType_enum` is an enum from `cuda.h`. It is also `CUexternalSemaphoreHandleType`.
   enum ExternalSemaphoreHandleType
     # `CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_OPAQUE_FD` is 1.
     OpaqueFd = 1
@@ -2689,7 +2689,7 @@ lib LibCUDA
     nv_sci_sync_obj : Void*
   end
 
-  # `CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st` is a struct from `cuda.h`.
+  # `CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st` is a struct from `cuda.h`. It is also `CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC`.
   struct ExternalSemaphoreHandleDesc
     type : ExternalSemaphoreHandleType
     handle : ExternalSemaphoreHandleDescStHandle
@@ -2724,7 +2724,7 @@ lib LibCUDA
     reserved : LibC::UInt[12]
   end
 
-  # `CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st` is a struct from `cuda.h`.
+  # `CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st` is a struct from `cuda.h`. It is also `CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS`.
   struct ExternalSemaphoreSignalParams
     params : ExternalSemaphoreSignalParamsStParams
     flags : LibC::UInt
@@ -2759,7 +2759,7 @@ lib LibCUDA
     reserved : LibC::UInt[10]
   end
 
-  # `CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st` is a struct from `cuda.h`.
+  # `CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st` is a struct from `cuda.h`. It is also `CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS`.
   struct ExternalSemaphoreWaitParams
     params : ExternalSemaphoreWaitParamsStParams
     flags : LibC::UInt
@@ -2769,7 +2769,7 @@ lib LibCUDA
   # `CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_v1` is a typedef from `cuda.h`.
   alias ExternalSemaphoreWaitParamsV1 = ExternalSemaphoreWaitParams
 
-  # `CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_st` is a struct from `cuda.h`.
+  # `CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_st` is a struct from `cuda.h`. It is also `CUDA_EXT_SEM_SIGNAL_NODE_PARAMS`.
   struct ExtSemSignalNodeParams
     ext_sem_array : ExternalSemaphore*
     params_array : ExternalSemaphoreSignalParams*
@@ -2779,14 +2779,14 @@ lib LibCUDA
   # `CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v1` is a typedef from `cuda.h`.
   alias ExtSemSignalNodeParamsV1 = ExtSemSignalNodeParams
 
-  # `CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2_st` is a struct from `cuda.h`.
+  # `CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2_st` is a struct from `cuda.h`. It is also `CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2`.
   struct ExtSemSignalNodeParamsV2
     ext_sem_array : ExternalSemaphore*
     params_array : ExternalSemaphoreSignalParams*
     num_ext_sems : LibC::UInt
   end
 
-  # `CUDA_EXT_SEM_WAIT_NODE_PARAMS_st` is a struct from `cuda.h`.
+  # `CUDA_EXT_SEM_WAIT_NODE_PARAMS_st` is a struct from `cuda.h`. It is also `CUDA_EXT_SEM_WAIT_NODE_PARAMS`.
   struct ExtSemWaitNodeParams
     ext_sem_array : ExternalSemaphore*
     params_array : ExternalSemaphoreWaitParams*
@@ -2796,7 +2796,7 @@ lib LibCUDA
   # `CUDA_EXT_SEM_WAIT_NODE_PARAMS_v1` is a typedef from `cuda.h`.
   alias ExtSemWaitNodeParamsV1 = ExtSemWaitNodeParams
 
-  # `CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2_st` is a struct from `cuda.h`.
+  # `CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2_st` is a struct from `cuda.h`. It is also `CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2`.
   struct ExtSemWaitNodeParamsV2
     ext_sem_array : ExternalSemaphore*
     params_array : ExternalSemaphoreWaitParams*
@@ -2809,7 +2809,7 @@ lib LibCUDA
   # `CUmemGenericAllocationHandle` is a typedef from `cuda.h`.
   alias MemGenericAllocationHandle = MemGenericAllocationHandleV1
 
-  # `CUmemAllocationHandleType_enum` is an enum from `cuda.h`.
+  # `CUmemAllocationHandleType_enum` is an enum from `cuda.h`. It is also `CUmemAllocationHandleType`.
   enum MemAllocationHandleType
     # `CU_MEM_HANDLE_TYPE_NONE` is 0.
     None = 0
@@ -2825,7 +2825,7 @@ lib LibCUDA
     Max = 2147483647
   end
 
-  # `CUmemAccess_flags_enum` is an enum from `cuda.h`.
+  # `CUmemAccess_flags_enum` is an enum from `cuda.h`. It is also `CUmemAccess_flags`.
   enum MemAccessFlags
     # `CU_MEM_ACCESS_FLAGS_PROT_NONE` is 0.
     ProtNone = 0
@@ -2837,7 +2837,7 @@ lib LibCUDA
     ProtMax = 2147483647
   end
 
-  # `CUmemLocationType_enum` is an enum from `cuda.h`.
+  # `CUmemLocationType_enum` is an enum from `cuda.h`. It is also `CUmemLocationType`.
   enum MemLocationType
     # `CU_MEM_LOCATION_TYPE_INVALID` is 0.
     Invalid = 0
@@ -2855,7 +2855,7 @@ lib LibCUDA
     Max = 2147483647
   end
 
-  # `CUmemAllocationType_enum` is an enum from `cuda.h`.
+  # `CUmemAllocationType_enum` is an enum from `cuda.h`. It is also `CUmemAllocationType`.
   enum MemAllocationType
     # `CU_MEM_ALLOCATION_TYPE_INVALID` is 0.
     Invalid = 0
@@ -2867,7 +2867,7 @@ lib LibCUDA
     Max = 2147483647
   end
 
-  # `CUmemAllocationGranularity_flags_enum` is an enum from `cuda.h`.
+  # `CUmemAllocationGranularity_flags_enum` is an enum from `cuda.h`. It is also `CUmemAllocationGranularity_flags`.
   enum MemAllocationGranularityFlags
     # `CU_MEM_ALLOC_GRANULARITY_MINIMUM` is 0.
     Minimum = 0
@@ -2875,7 +2875,7 @@ lib LibCUDA
     Recommended = 1
   end
 
-  # `CUmemRangeHandleType_enum` is an enum from `cuda.h`.
+  # `CUmemRangeHandleType_enum` is an enum from `cuda.h`. It is also `CUmemRangeHandleType`.
   enum MemRangeHandleType
     # `CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD` is 1.
     DmaBufFd = 1
@@ -2883,13 +2883,13 @@ lib LibCUDA
     Max = 2147483647
   end
 
-  # `CUmemRangeFlags_enum` is an enum from `cuda.h`.
+  # `CUmemRangeFlags_enum` is an enum from `cuda.h`. It is also `CUmemRangeFlags`.
   enum MemRangeFlags
     # `CU_MEM_RANGE_FLAG_DMA_BUF_MAPPING_TYPE_PCIE` is 1.
     DmaBufMappingTypePcie = 1
   end
 
-  # `CUarraySparseSubresourceType_enum` is an enum from `cuda.h`.
+  # `CUarraySparseSubresourceType_enum` is an enum from `cuda.h`. It is also `CUarraySparseSubresourceType`.
   enum ArraySparseSubresourceType
     # `CU_ARRAY_SPARSE_SUBRESOURCE_TYPE_SPARSE_LEVEL` is 0.
     SparseLevel = 0
@@ -2897,7 +2897,7 @@ lib LibCUDA
     Miptail = 1
   end
 
-  # `CUmemOperationType_enum` is an enum from `cuda.h`.
+  # `CUmemOperationType_enum` is an enum from `cuda.h`. It is also `CUmemOperationType`.
   enum MemOperationType
     # `CU_MEM_OPERATION_TYPE_MAP` is 1.
     Map = 1
@@ -2905,7 +2905,7 @@ lib LibCUDA
     Unmap = 2
   end
 
-  # `CUmemHandleType_enum` is an enum from `cuda.h`.
+  # `CUmemHandleType_enum` is an enum from `cuda.h`. It is also `CUmemHandleType`.
   enum MemHandleType
     # `CU_MEM_HANDLE_TYPE_GENERIC` is 0.
     Generic = 0
@@ -2947,7 +2947,7 @@ lib LibCUDA
     mem_handle : MemGenericAllocationHandle
   end
 
-  # `CUarrayMapInfo_st` is a struct from `cuda.h`.
+  # `CUarrayMapInfo_st` is a struct from `cuda.h`. It is also `CUarrayMapInfo`.
   struct ArrayMapInfo
     resource_type : Resourcetype
     resource : ArrayMapInfoStResource
@@ -2965,7 +2965,7 @@ lib LibCUDA
   # `CUarrayMapInfo_v1` is a typedef from `cuda.h`.
   alias ArrayMapInfoV1 = ArrayMapInfo
 
-  # `CUmemLocation_st` is a struct from `cuda.h`.
+  # `CUmemLocation_st` is a struct from `cuda.h`. It is also `CUmemLocation`.
   struct MemLocation
     type : MemLocationType
     id : LibC::Int
@@ -2974,7 +2974,7 @@ lib LibCUDA
   # `CUmemLocation_v1` is a typedef from `cuda.h`.
   alias MemLocationV1 = MemLocation
 
-  # `CUmemAllocationCompType_enum` is an enum from `cuda.h`.
+  # `CUmemAllocationCompType_enum` is an enum from `cuda.h`. It is also `CUmemAllocationCompType`.
   enum MemAllocationCompType
     # `CU_MEM_ALLOCATION_COMP_NONE` is 0.
     None = 0
@@ -2990,7 +2990,7 @@ lib LibCUDA
     reserved : LibC::UChar[4]
   end
 
-  # `CUmemAllocationProp_st` is a struct from `cuda.h`.
+  # `CUmemAllocationProp_st` is a struct from `cuda.h`. It is also `CUmemAllocationProp`.
   struct MemAllocationProp
     type : MemAllocationType
     requested_handle_types : MemAllocationHandleType
@@ -3002,7 +3002,7 @@ lib LibCUDA
   # `CUmemAllocationProp_v1` is a typedef from `cuda.h`.
   alias MemAllocationPropV1 = MemAllocationProp
 
-  # `CUmulticastGranularity_flags_enum` is an enum from `cuda.h`.
+  # `CUmulticastGranularity_flags_enum` is an enum from `cuda.h`. It is also `CUmulticastGranularity_flags`.
   enum MulticastGranularityFlags
     # `CU_MULTICAST_GRANULARITY_MINIMUM` is 0.
     Minimum = 0
@@ -3010,7 +3010,7 @@ lib LibCUDA
     Recommended = 1
   end
 
-  # `CUmulticastObjectProp_st` is a struct from `cuda.h`.
+  # `CUmulticastObjectProp_st` is a struct from `cuda.h`. It is also `CUmulticastObjectProp`.
   struct MulticastObjectProp
     num_devices : LibC::UInt
     size : LibC::SizeT
@@ -3021,7 +3021,7 @@ lib LibCUDA
   # `CUmulticastObjectProp_v1` is a typedef from `cuda.h`.
   alias MulticastObjectPropV1 = MulticastObjectProp
 
-  # `CUmemAccessDesc_st` is a struct from `cuda.h`.
+  # `CUmemAccessDesc_st` is a struct from `cuda.h`. It is also `CUmemAccessDesc`.
   struct MemAccessDesc
     location : MemLocation
     flags : MemAccessFlags
@@ -3030,7 +3030,7 @@ lib LibCUDA
   # `CUmemAccessDesc_v1` is a typedef from `cuda.h`.
   alias MemAccessDescV1 = MemAccessDesc
 
-  # `CUgraphExecUpdateResult_enum` is an enum from `cuda.h`.
+  # `CUgraphExecUpdateResult_enum` is an enum from `cuda.h`. It is also `CUgraphExecUpdateResult`.
   enum GraphExecUpdateResult
     # `CU_GRAPH_EXEC_UPDATE_SUCCESS` is 0.
     Success = 0
@@ -3052,7 +3052,7 @@ lib LibCUDA
     ErrorAttributesChanged = 8
   end
 
-  # `CUgraphExecUpdateResultInfo_st` is a struct from `cuda.h`.
+  # `CUgraphExecUpdateResultInfo_st` is a struct from `cuda.h`. It is also `CUgraphExecUpdateResultInfo`.
   struct GraphExecUpdateResultInfo
     result : GraphExecUpdateResult
     error_node : GraphNode
@@ -3062,7 +3062,7 @@ lib LibCUDA
   # `CUgraphExecUpdateResultInfo_v1` is a typedef from `cuda.h`.
   alias GraphExecUpdateResultInfoV1 = GraphExecUpdateResultInfo
 
-  # `CUmemPool_attribute_enum` is an enum from `cuda.h`.
+  # `CUmemPool_attribute_enum` is an enum from `cuda.h`. It is also `CUmemPool_attribute`.
   enum MemPoolAttribute
     # `CU_MEMPOOL_ATTR_REUSE_FOLLOW_EVENT_DEPENDENCIES` is 1.
     ReuseFollowEventDependencies = 1
@@ -3082,7 +3082,7 @@ lib LibCUDA
     UsedMemHigh = 8
   end
 
-  # `CUmemPoolProps_st` is a struct from `cuda.h`.
+  # `CUmemPoolProps_st` is a struct from `cuda.h`. It is also `CUmemPoolProps`.
   struct MemPoolProps
     alloc_type : MemAllocationType
     handle_types : MemAllocationHandleType
@@ -3096,7 +3096,7 @@ lib LibCUDA
   # `CUmemPoolProps_v1` is a typedef from `cuda.h`.
   alias MemPoolPropsV1 = MemPoolProps
 
-  # `CUmemPoolPtrExportData_st` is a struct from `cuda.h`.
+  # `CUmemPoolPtrExportData_st` is a struct from `cuda.h`. It is also `CUmemPoolPtrExportData`.
   struct MemPoolPtrExportData
     reserved : LibC::UChar[64]
   end
@@ -3104,7 +3104,7 @@ lib LibCUDA
   # `CUmemPoolPtrExportData_v1` is a typedef from `cuda.h`.
   alias MemPoolPtrExportDataV1 = MemPoolPtrExportData
 
-  # `CUmemcpyFlags_enum` is an enum from `cuda.h`.
+  # `CUmemcpyFlags_enum` is an enum from `cuda.h`. It is also `CUmemcpyFlags`.
   enum MemcpyFlags
     # `CU_MEMCPY_FLAG_DEFAULT` is 0.
     Default = 0
@@ -3112,7 +3112,7 @@ lib LibCUDA
     PreferOverlapWithCompute = 1
   end
 
-  # `CUmemcpySrcAccessOrder_enum` is an enum from `cuda.h`.
+  # `CUmemcpySrcAccessOrder_enum` is an enum from `cuda.h`. It is also `CUmemcpySrcAccessOrder`.
   enum MemcpySrcAccessOrder
     # `CU_MEMCPY_SRC_ACCESS_ORDER_INVALID` is 0.
     Invalid = 0
@@ -3126,7 +3126,7 @@ lib LibCUDA
     Max = 2147483647
   end
 
-  # `CUmemcpyAttributes_st` is a struct from `cuda.h`.
+  # `CUmemcpyAttributes_st` is a struct from `cuda.h`. It is also `CUmemcpyAttributes`.
   struct MemcpyAttributes
     src_access_order : MemcpySrcAccessOrder
     src_loc_hint : MemLocation
@@ -3137,7 +3137,7 @@ lib LibCUDA
   # `CUmemcpyAttributes_v1` is a typedef from `cuda.h`.
   alias MemcpyAttributesV1 = MemcpyAttributes
 
-  # `CUmemcpy3DOperandType_enum` is an enum from `cuda.h`.
+  # `CUmemcpy3DOperandType_enum` is an enum from `cuda.h`. It is also `CUmemcpy3DOperandType`.
   enum Memcpy3dOperandType
     # `CU_MEMCPY_OPERAND_TYPE_POINTER` is 1.
     Pointer = 1
@@ -3147,7 +3147,7 @@ lib LibCUDA
     Max = 2147483647
   end
 
-  # `CUoffset3D_st` is a struct from `cuda.h`.
+  # `CUoffset3D_st` is a struct from `cuda.h`. It is also `CUoffset3D`.
   struct Offset3d
     x : LibC::SizeT
     y : LibC::SizeT
@@ -3157,7 +3157,7 @@ lib LibCUDA
   # `CUoffset3D_v1` is a typedef from `cuda.h`.
   alias Offset3dV1 = Offset3d
 
-  # `CUextent3D_st` is a struct from `cuda.h`.
+  # `CUextent3D_st` is a struct from `cuda.h`. It is also `CUextent3D`.
   struct Extent3d
     width : LibC::SizeT
     height : LibC::SizeT
@@ -3187,7 +3187,7 @@ lib LibCUDA
     array : Memcpy3dOperandStOpArray
   end
 
-  # `CUmemcpy3DOperand_st` is a struct from `cuda.h`.
+  # `CUmemcpy3DOperand_st` is a struct from `cuda.h`. It is also `CUmemcpy3DOperand`.
   struct Memcpy3dOperand
     type : Memcpy3dOperandType
     op : Memcpy3dOperandStOp
@@ -3196,7 +3196,7 @@ lib LibCUDA
   # `CUmemcpy3DOperand_v1` is a typedef from `cuda.h`.
   alias Memcpy3dOperandV1 = Memcpy3dOperand
 
-  # `CUDA_MEMCPY3D_BATCH_OP_st` is a struct from `cuda.h`.
+  # `CUDA_MEMCPY3D_BATCH_OP_st` is a struct from `cuda.h`. It is also `CUDA_MEMCPY3D_BATCH_OP`.
   struct Memcpy3dBatchOp
     src : Memcpy3dOperand
     dst : Memcpy3dOperand
@@ -3208,7 +3208,7 @@ lib LibCUDA
   # `CUDA_MEMCPY3D_BATCH_OP_v1` is a typedef from `cuda.h`.
   alias Memcpy3dBatchOpV1 = Memcpy3dBatchOp
 
-  # `CUDA_MEM_ALLOC_NODE_PARAMS_v1_st` is a struct from `cuda.h`.
+  # `CUDA_MEM_ALLOC_NODE_PARAMS_v1_st` is a struct from `cuda.h`. It is also `CUDA_MEM_ALLOC_NODE_PARAMS_v1`.
   struct MemAllocNodeParamsV1
     pool_props : MemPoolProps
     access_descs : MemAccessDesc*
@@ -3220,7 +3220,7 @@ lib LibCUDA
   # `CUDA_MEM_ALLOC_NODE_PARAMS` is a typedef from `cuda.h`.
   alias MemAllocNodeParams = MemAllocNodeParamsV1
 
-  # `CUDA_MEM_ALLOC_NODE_PARAMS_v2_st` is a struct from `cuda.h`.
+  # `CUDA_MEM_ALLOC_NODE_PARAMS_v2_st` is a struct from `cuda.h`. It is also `CUDA_MEM_ALLOC_NODE_PARAMS_v2`.
   struct MemAllocNodeParamsV2
     pool_props : MemPoolProps
     access_descs : MemAccessDesc*
@@ -3229,12 +3229,12 @@ lib LibCUDA
     dptr : Deviceptr
   end
 
-  # `CUDA_MEM_FREE_NODE_PARAMS_st` is a struct from `cuda.h`.
+  # `CUDA_MEM_FREE_NODE_PARAMS_st` is a struct from `cuda.h`. It is also `CUDA_MEM_FREE_NODE_PARAMS`.
   struct MemFreeNodeParams
     dptr : Deviceptr
   end
 
-  # `CUgraphMem_attribute_enum` is an enum from `cuda.h`.
+  # `CUgraphMem_attribute_enum` is an enum from `cuda.h`. It is also `CUgraphMem_attribute`.
   enum GraphMemAttribute
     # `CU_GRAPH_MEM_ATTR_USED_MEM_CURRENT` is 0.
     UsedMemCurrent = 0
@@ -3246,7 +3246,7 @@ lib LibCUDA
     ReservedMemHigh = 3
   end
 
-  # `CUgraphChildGraphNodeOwnership_enum` is an enum from `cuda.h`.
+  # `CUgraphChildGraphNodeOwnership_enum` is an enum from `cuda.h`. It is also `CUgraphChildGraphNodeOwnership`.
   enum GraphChildGraphNodeOwnership
     # `CU_GRAPH_CHILD_GRAPH_OWNERSHIP_CLONE` is 0.
     Clone = 0
@@ -3254,18 +3254,18 @@ lib LibCUDA
     Move = 1
   end
 
-  # `CUDA_CHILD_GRAPH_NODE_PARAMS_st` is a struct from `cuda.h`.
+  # `CUDA_CHILD_GRAPH_NODE_PARAMS_st` is a struct from `cuda.h`. It is also `CUDA_CHILD_GRAPH_NODE_PARAMS`.
   struct ChildGraphNodeParams
     graph : Graph
     ownership : GraphChildGraphNodeOwnership
   end
 
-  # `CUDA_EVENT_RECORD_NODE_PARAMS_st` is a struct from `cuda.h`.
+  # `CUDA_EVENT_RECORD_NODE_PARAMS_st` is a struct from `cuda.h`. It is also `CUDA_EVENT_RECORD_NODE_PARAMS`.
   struct EventRecordNodeParams
     event : Event
   end
 
-  # `CUDA_EVENT_WAIT_NODE_PARAMS_st` is a struct from `cuda.h`.
+  # `CUDA_EVENT_WAIT_NODE_PARAMS_st` is a struct from `cuda.h`. It is also `CUDA_EVENT_WAIT_NODE_PARAMS`.
   struct EventWaitNodeParams
     event : Event
   end
@@ -3288,7 +3288,7 @@ lib LibCUDA
     conditional : ConditionalNodeParams
   end
 
-  # `CUgraphNodeParams_st` is a struct from `cuda.h`.
+  # `CUgraphNodeParams_st` is a struct from `cuda.h`. It is also `CUgraphNodeParams`.
   struct GraphNodeParams
     type : GraphNodeType
     reserved0 : LibC::Int[3]
@@ -3296,7 +3296,7 @@ lib LibCUDA
     reserved2 : LibC::LongLong
   end
 
-  # `CUflushGPUDirectRDMAWritesOptions_enum` is an enum from `cuda.h`.
+  # `CUflushGPUDirectRDMAWritesOptions_enum` is an enum from `cuda.h`. It is also `CUflushGPUDirectRDMAWritesOptions`.
   enum FlushGpuDirectRdmaWritesOptions
     # `CU_FLUSH_GPU_DIRECT_RDMA_WRITES_OPTION_HOST` is 1.
     Host = 1
@@ -3304,7 +3304,7 @@ lib LibCUDA
     Memops = 2
   end
 
-  # `CUGPUDirectRDMAWritesOrdering_enum` is an enum from `cuda.h`.
+  # `CUGPUDirectRDMAWritesOrdering_enum` is an enum from `cuda.h`. It is also `CUGPUDirectRDMAWritesOrdering`.
   enum GpuDirectRdmaWritesOrdering
     # `CU_GPU_DIRECT_RDMA_WRITES_ORDERING_NONE` is 0.
     None = 0
@@ -3314,7 +3314,7 @@ lib LibCUDA
     AllDevices = 200
   end
 
-  # `CUflushGPUDirectRDMAWritesScope_enum` is an enum from `cuda.h`.
+  # `CUflushGPUDirectRDMAWritesScope_enum` is an enum from `cuda.h`. It is also `CUflushGPUDirectRDMAWritesScope`.
   enum FlushGpuDirectRdmaWritesScope
     # `CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TO_OWNER` is 100.
     ToOwner = 100
@@ -3322,13 +3322,13 @@ lib LibCUDA
     ToAllDevices = 200
   end
 
-  # `CUflushGPUDirectRDMAWritesTarget_enum` is an enum from `cuda.h`.
+  # `CUflushGPUDirectRDMAWritesTarget_enum` is an enum from `cuda.h`. It is also `CUflushGPUDirectRDMAWritesTarget`.
   enum FlushGpuDirectRdmaWritesTarget
     # `CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TARGET_CURRENT_CTX` is 0.
     CurrentCtx = 0
   end
 
-  # `CUgraphDebugDot_flags_enum` is an enum from `cuda.h`.
+  # `CUgraphDebugDot_flags_enum` is an enum from `cuda.h`. It is also `CUgraphDebugDot_flags`.
   enum GraphDebugDotFlags
     # `CU_GRAPH_DEBUG_DOT_FLAGS_VERBOSE` is 1.
     Verbose = 1
@@ -3364,19 +3364,19 @@ lib LibCUDA
     ConditionalNodeParams = 32768
   end
 
-  # `CUuserObject_flags_enum` is an enum from `cuda.h`.
+  # `CUuserObject_flags_enum` is an enum from `cuda.h`. It is also `CUuserObject_flags`.
   enum UserObjectFlags
     # `CU_USER_OBJECT_NO_DESTRUCTOR_SYNC` is 1.
     NoDestructorSync = 1
   end
 
-  # `CUuserObjectRetain_flags_enum` is an enum from `cuda.h`.
+  # `CUuserObjectRetain_flags_enum` is an enum from `cuda.h`. It is also `CUuserObjectRetain_flags`.
   enum UserObjectRetainFlags
     # `CU_GRAPH_USER_OBJECT_MOVE` is 1.
     GraphUserObjectMove = 1
   end
 
-  # `CUgraphInstantiate_flags_enum` is an enum from `cuda.h`.
+  # `CUgraphInstantiate_flags_enum` is an enum from `cuda.h`. It is also `CUgraphInstantiate_flags`.
   enum GraphInstantiateFlags
     # `CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH` is 1.
     AutoFreeOnLaunch = 1
@@ -3388,7 +3388,7 @@ lib LibCUDA
     UseNodePriority = 8
   end
 
-  # `CUdeviceNumaConfig_enum` is an enum from `cuda.h`.
+  # `CUdeviceNumaConfig_enum` is an enum from `cuda.h`. It is also `CUdeviceNumaConfig`.
   enum DeviceNumaConfig
     # `CU_DEVICE_NUMA_CONFIG_NONE` is 0.
     None = 0
@@ -3396,7 +3396,7 @@ lib LibCUDA
     NumaNode = 1
   end
 
-  # `CUprocessState_enum` is an enum from `cuda.h`.
+  # `CUprocessState_enum` is an enum from `cuda.h`. It is also `CUprocessState`.
   enum ProcessState
     # `CU_PROCESS_STATE_RUNNING` is 0.
     Running = 0
@@ -3408,25 +3408,25 @@ lib LibCUDA
     Failed = 3
   end
 
-  # `CUcheckpointLockArgs_st` is a struct from `cuda.h`.
+  # `CUcheckpointLockArgs_st` is a struct from `cuda.h`. It is also `CUcheckpointLockArgs`.
   struct CheckpointLockArgs
     timeout_ms : LibC::UInt
     reserved0 : LibC::UInt
     reserved1 : Uint64[7]
   end
 
-  # `CUcheckpointCheckpointArgs_st` is a struct from `cuda.h`.
+  # `CUcheckpointCheckpointArgs_st` is a struct from `cuda.h`. It is also `CUcheckpointCheckpointArgs`.
   struct CheckpointCheckpointArgs
     reserved : Uint64[8]
   end
 
-  # `CUcheckpointGpuPair_st` is a struct from `cuda.h`.
+  # `CUcheckpointGpuPair_st` is a struct from `cuda.h`. It is also `CUcheckpointGpuPair`.
   struct CheckpointGpuPair
     old_uuid : Uuid
     new_uuid : Uuid
   end
 
-  # `CUcheckpointRestoreArgs_st` is a struct from `cuda.h`.
+  # `CUcheckpointRestoreArgs_st` is a struct from `cuda.h`. It is also `CUcheckpointRestoreArgs`.
   struct CheckpointRestoreArgs
     gpu_pairs : CheckpointGpuPair*
     gpu_pairs_count : LibC::UInt
@@ -3434,7 +3434,7 @@ lib LibCUDA
     reserved1 : Uint64
   end
 
-  # `CUcheckpointUnlockArgs_st` is a struct from `cuda.h`.
+  # `CUcheckpointUnlockArgs_st` is a struct from `cuda.h`. It is also `CUcheckpointUnlockArgs`.
   struct CheckpointUnlockArgs
     reserved : Uint64[8]
   end
@@ -3640,7 +3640,7 @@ lib LibCUDA
   # `cuModuleUnload` is a function from `cuda.h`.
   fun module_unload = cuModuleUnload(hmod : Module) : Result
 
-  # `CUmoduleLoadingMode_enum` is an enum from `cuda.h`.
+  # `CUmoduleLoadingMode_enum` is an enum from `cuda.h`. It is also `CUmoduleLoadingMode`.
   enum ModuleLoadingMode
     # `CU_MODULE_EAGER_LOADING` is 1.
     EagerLoading = 1
@@ -4086,7 +4086,7 @@ lib LibCUDA
   # `cuMemGetHandleForAddressRange` is a function from `cuda.h`. It writes to `handle`.
   fun mem_get_handle_for_address_range = cuMemGetHandleForAddressRange(handle : Void*, dptr : Deviceptr, size : LibC::SizeT, handle_type : MemRangeHandleType, flags : LibC::ULongLong) : Result
 
-  # `CUmemDecompressAlgorithm_enum` is an enum from `cuda.h`.
+  # `CUmemDecompressAlgorithm_enum` is an enum from `cuda.h`. It is also `CUmemDecompressAlgorithm`.
   enum MemDecompressAlgorithm
     # `CU_MEM_DECOMPRESS_UNSUPPORTED` is 0.
     Unsupported = 0
@@ -4098,7 +4098,7 @@ lib LibCUDA
     Lz4 = 4
   end
 
-  # `CUmemDecompressParams_st` is a struct from `cuda.h`.
+  # `CUmemDecompressParams_st` is a struct from `cuda.h`. It is also `CUmemDecompressParams`.
   struct MemDecompressParams
     src_num_bytes : LibC::SizeT
     dst_num_bytes : LibC::SizeT
@@ -4442,7 +4442,7 @@ lib LibCUDA
   # `cuFuncGetParamInfo` is a function from `cuda.h`.
   fun func_get_param_info = cuFuncGetParamInfo(func : Function, param_index : LibC::SizeT, param_offset : LibC::SizeT*, param_size : LibC::SizeT*) : Result
 
-  # `CUfunctionLoadingState_enum` is an enum from `cuda.h`.
+  # `CUfunctionLoadingState_enum` is an enum from `cuda.h`. It is also `CUfunctionLoadingState`.
   enum FunctionLoadingState
     # `CU_FUNCTION_LOADING_STATE_UNLOADED` is 0.
     Unloaded = 0
@@ -4989,7 +4989,7 @@ lib LibCUDA
   # `cuGetProcAddress_v2` is another name for `cuGetProcAddress`.
   fun get_proc_address_v2 = cuGetProcAddress_v2(symbol : LibC::Char*, pfn : Void**, cuda_version : LibC::Int, flags : Uint64, symbol_status : DriverProcAddressQueryResult*) : Result
 
-  # `CUcoredumpSettings_enum` is an enum from `cuda.h`.
+  # `CUcoredumpSettings_enum` is an enum from `cuda.h`. It is also `CUcoredumpSettings`.
   enum CoredumpSettings
     # `CU_COREDUMP_ENABLE_ON_EXCEPTION` is 1.
     EnableOnException = 1
@@ -5072,7 +5072,7 @@ lib LibCUDA
     Sm = 1
   end
 
-  # `CUdevSmResource_st` is a struct from `cuda.h`.
+  # `CUdevSmResource_st` is a struct from `cuda.h`. It is also `CUdevSmResource`.
   struct DevSmResource
     sm_count : LibC::UInt
     min_sm_partition_size : LibC::UInt
@@ -5085,7 +5085,7 @@ lib LibCUDA
     oversize : LibC::UChar[48]
   end
 
-  # `CUdevResource_st` is a struct from `cuda.h`.
+  # `CUdevResource_st` is a struct from `cuda.h`. It is also `CUdevResource`.
   struct DevResource
     type : DevResourceType
     internal_padding : LibC::UChar[92]
@@ -5134,7 +5134,7 @@ lib LibCUDA
   # `cuGreenCtxGetId` is a function from `cuda.h`.
   fun green_ctx_get_id = cuGreenCtxGetId(green_ctx : GreenCtx, green_ctx_id : LibC::ULongLong*) : Result
 
-  # `CUlogLevel_enum` is an enum from `cuda.h`.
+  # `CUlogLevel_enum` is an enum from `cuda.h`. It is also `CUlogLevel`.
   enum LogLevel
     # `CU_LOG_LEVEL_ERROR` is 0.
     Error = 0

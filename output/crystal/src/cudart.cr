@@ -515,7 +515,7 @@ lib LibCUDART
     z : LibC::UInt
   end
 
-  # `cudaError` is an enum from `driver_types.h`.
+  # `cudaError` is an enum from `driver_types.h`. It is also `cudaError_t`.
   enum Error
     # `cudaSuccess` is 0.
     Success = 0
@@ -2031,7 +2031,7 @@ lib LibCUDART
     Vector32x4 = 64
   end
 
-  # `CUuuid_st` is a struct from `driver_types.h`.
+  # `CUuuid_st` is a struct from `driver_types.h`. It is also `cudaUUID_t`. It is also `CUuuid`.
   alias Uuid = LibDnnbindShared::Uuid
 
   # `cudaDeviceProp` is a struct from `driver_types.h`.
@@ -2131,17 +2131,17 @@ lib LibCUDART
     reserved : LibC::Int[56]
   end
 
-  # `cudaIpcEventHandle_st` is a struct from `driver_types.h`.
+  # `cudaIpcEventHandle_st` is a struct from `driver_types.h`. It is also `cudaIpcEventHandle_t`.
   struct IpcEventHandle
     reserved : LibC::Char[64]
   end
 
-  # `cudaIpcMemHandle_st` is a struct from `driver_types.h`.
+  # `cudaIpcMemHandle_st` is a struct from `driver_types.h`. It is also `cudaIpcMemHandle_t`.
   struct IpcMemHandle
     reserved : LibC::Char[64]
   end
 
-  # `cudaMemFabricHandle_st` is a struct from `driver_types.h`.
+  # `cudaMemFabricHandle_st` is a struct from `driver_types.h`. It is also `cudaMemFabricHandle_t`.
   struct MemFabricHandle
     reserved : LibC::Char[64]
   end
@@ -2621,7 +2621,7 @@ lib LibCUDART
     reserved2 : LibC::LongLong
   end
 
-  # `cudaGraphDependencyType_enum` is an enum from `driver_types.h`.
+  # `cudaGraphDependencyType_enum` is an enum from `driver_types.h`. It is also `cudaGraphDependencyType`.
   enum GraphDependencyType
     # `cudaGraphDependencyTypeDefault` is 0.
     Default = 0
@@ -2629,7 +2629,7 @@ lib LibCUDART
     Programmatic = 1
   end
 
-  # `cudaGraphEdgeData_st` is a struct from `driver_types.h`.
+  # `cudaGraphEdgeData_st` is a struct from `driver_types.h`. It is also `cudaGraphEdgeData`.
   struct GraphEdgeData
     from_port : LibC::UChar
     to_port : LibC::UChar
@@ -2681,7 +2681,7 @@ lib LibCUDART
     ConditionalHandleUnused = 5
   end
 
-  # `cudaGraphInstantiateParams_st` is a struct from `driver_types.h`.
+  # `cudaGraphInstantiateParams_st` is a struct from `driver_types.h`. It is also `cudaGraphInstantiateParams`.
   struct GraphInstantiateParams
     flags : LibC::ULongLong
     upload_stream : Stream
@@ -2689,7 +2689,7 @@ lib LibCUDART
     result_out : GraphInstantiateResult
   end
 
-  # `cudaGraphExecUpdateResultInfo_st` is a struct from `driver_types.h`.
+  # `cudaGraphExecUpdateResultInfo_st` is a struct from `driver_types.h`. It is also `cudaGraphExecUpdateResultInfo`.
   struct GraphExecUpdateResultInfo
     result : GraphExecUpdateResult
     error_node : GraphNode
@@ -2801,7 +2801,7 @@ lib LibCUDART
     Remote = 1
   end
 
-  # `cudaLaunchMemSyncDomainMap_st` is a struct from `driver_types.h`.
+  # `cudaLaunchMemSyncDomainMap_st` is a struct from `driver_types.h`. It is also `cudaLaunchMemSyncDomainMap`.
   struct LaunchMemSyncDomainMap
     default : LibC::UChar
     remote : LibC::UChar
@@ -2896,14 +2896,14 @@ lib LibCUDART
     nvlink_util_centric_scheduling : LibC::UInt
   end
 
-  # `cudaLaunchAttribute_st` is a struct from `driver_types.h`.
+  # `cudaLaunchAttribute_st` is a struct from `driver_types.h`. It is also `cudaLaunchAttribute`.
   struct LaunchAttribute
     id : LaunchAttributeId
     pad : LibC::Char[4]
     val : LaunchAttributeValue
   end
 
-  # `cudaLaunchConfig_st` is a struct from `driver_types.h`.
+  # `cudaLaunchConfig_st` is a struct from `driver_types.h`. It is also `cudaLaunchConfig_t`.
   struct LaunchConfig
     grid_dim : Dim3
     block_dim : Dim3
@@ -2927,7 +2927,7 @@ lib LibCUDART
   # `cudaAsyncCallbackHandle_t` is a handle from `driver_types.h`.
   type AsyncCallbackHandle = Void*
 
-  # `cudaAsyncNotificationType_enum` is an enum from `driver_types.h`.
+  # `cudaAsyncNotificationType_enum` is an enum from `driver_types.h`. It is also `cudaAsyncNotificationType`.
   enum AsyncNotificationType
     # `cudaAsyncNotificationTypeOverBudget` is 1.
     OverBudget = 1
@@ -2943,7 +2943,7 @@ lib LibCUDART
     over_budget : AsyncNotificationInfoInfoOverBudget
   end
 
-  # `cudaAsyncNotificationInfo` is a struct from `driver_types.h`.
+  # `cudaAsyncNotificationInfo` is a struct from `driver_types.h`. It is also `cudaAsyncNotificationInfo_t`.
   struct AsyncNotificationInfo
     type : AsyncNotificationType
     info : AsyncNotificationInfoInfo
@@ -2952,7 +2952,7 @@ lib LibCUDART
   # `cudaAsyncCallback` is a callback type from `driver_types.h`.
   alias AsyncCallback = Proc(AsyncNotificationInfo*, Void*, AsyncCallbackHandle, Void)
 
-  # `CUDAlogLevel_enum` is an enum from `driver_types.h`.
+  # `CUDAlogLevel_enum` is an enum from `driver_types.h`. It is also `cudaLogLevel`.
   enum LogLevel
     # `cudaLogLevelError` is 0.
     Error = 0

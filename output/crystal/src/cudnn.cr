@@ -23,7 +23,7 @@ lib LibCUDNN
   # `cudaGraph_t` is a handle from `driver_types.h`.
   alias CudaGraph = LibDnnbindShared::CudaGraph
 
-  # `libraryPropertyType_t` is an enum from `library_types.h`.
+  # `libraryPropertyType_t` is an enum from `library_types.h`. It is also `libraryPropertyType`.
   enum LibraryPropertyType
     # `MAJOR_VERSION` is 0.
     MajorVersion = 0

@@ -1340,7 +1340,9 @@ alignof.CUgreenCtx = 8
 
 ; `CUmemFabricHandle_st` is a struct from `cuda.h`.
 struc CUmemFabricHandle_st {
-  label .
+  if ~ . eq CUmemFabricHandle_st
+    label .
+  end if
   .data rb 64
 }
 virtual at 0
@@ -1371,7 +1373,9 @@ alignof.CUmemFabricHandle = 1
 
 ; `CUipcEventHandle_st` is a struct from `cuda.h`.
 struc CUipcEventHandle_st {
-  label .
+  if ~ . eq CUipcEventHandle_st
+    label .
+  end if
   .reserved rb 64
 }
 virtual at 0
@@ -1402,7 +1406,9 @@ alignof.CUipcEventHandle = 1
 
 ; `CUipcMemHandle_st` is a struct from `cuda.h`.
 struc CUipcMemHandle_st {
-  label .
+  if ~ . eq CUipcMemHandle_st
+    label .
+  end if
   .reserved rb 64
 }
 virtual at 0
@@ -1573,7 +1579,9 @@ alignof.CUstreamMemoryBarrier_flags = 4
 
 ; `CUstreamMemOpWaitValueParams_st_anon1` stands for a nameless union in `cuda.h`.
 struc CUstreamMemOpWaitValueParams_st_anon1 v1:? {
-  label .
+  if ~ . eq CUstreamMemOpWaitValueParams_st_anon1
+    label .
+  end if
   .value dd v1
   virtual at $ - 4
     .value64 dq ?
@@ -1588,7 +1596,9 @@ alignof.CUstreamMemOpWaitValueParams_st_anon1 = 8
 
 ; `CUstreamMemOpWaitValueParams_st` is a struct from `cuda.h`.
 struc CUstreamMemOpWaitValueParams_st v1:?,v2:?,v3:?,v4:?,v5:? {
-  label .
+  if ~ . eq CUstreamMemOpWaitValueParams_st
+    label .
+  end if
   .operation dd v1
   rb 4
   .address dq v2
@@ -1609,7 +1619,9 @@ alignof.CUstreamMemOpWaitValueParams_st = 8
 
 ; `CUstreamMemOpWriteValueParams_st_anon1` stands for a nameless union in `cuda.h`.
 struc CUstreamMemOpWriteValueParams_st_anon1 v1:? {
-  label .
+  if ~ . eq CUstreamMemOpWriteValueParams_st_anon1
+    label .
+  end if
   .value dd v1
   virtual at $ - 4
     .value64 dq ?
@@ -1624,7 +1636,9 @@ alignof.CUstreamMemOpWriteValueParams_st_anon1 = 8
 
 ; `CUstreamMemOpWriteValueParams_st` is a struct from `cuda.h`.
 struc CUstreamMemOpWriteValueParams_st v1:?,v2:?,v3:?,v4:?,v5:? {
-  label .
+  if ~ . eq CUstreamMemOpWriteValueParams_st
+    label .
+  end if
   .operation dd v1
   rb 4
   .address dq v2
@@ -1645,7 +1659,9 @@ alignof.CUstreamMemOpWriteValueParams_st = 8
 
 ; `CUstreamMemOpFlushRemoteWritesParams_st` is a struct from `cuda.h`.
 struc CUstreamMemOpFlushRemoteWritesParams_st v1:?,v2:? {
-  label .
+  if ~ . eq CUstreamMemOpFlushRemoteWritesParams_st
+    label .
+  end if
   .operation dd v1
   .flags dd v2
 }
@@ -1657,7 +1673,9 @@ alignof.CUstreamMemOpFlushRemoteWritesParams_st = 4
 
 ; `CUstreamMemOpMemoryBarrierParams_st` is a struct from `cuda.h`.
 struc CUstreamMemOpMemoryBarrierParams_st v1:?,v2:? {
-  label .
+  if ~ . eq CUstreamMemOpMemoryBarrierParams_st
+    label .
+  end if
   .operation dd v1
   .flags dd v2
 }
@@ -1669,7 +1687,9 @@ alignof.CUstreamMemOpMemoryBarrierParams_st = 4
 
 ; `CUstreamBatchMemOpParams_union` is a union from `cuda.h`.
 struc CUstreamBatchMemOpParams_union v1:? {
-  label .
+  if ~ . eq CUstreamBatchMemOpParams_union
+    label .
+  end if
   .operation dd v1
   virtual at $ - 4
     .waitValue CUstreamMemOpWaitValueParams_st
@@ -1716,7 +1736,9 @@ alignof.CUstreamBatchMemOpParams = 8
 
 ; `CUDA_BATCH_MEM_OP_NODE_PARAMS_v1_st` is a struct from `cuda.h`.
 struc CUDA_BATCH_MEM_OP_NODE_PARAMS_v1_st v1:?,v2:?,v3:?,v4:? {
-  label .
+  if ~ . eq CUDA_BATCH_MEM_OP_NODE_PARAMS_v1_st
+    label .
+  end if
   .ctx dq v1
   .count dd v2
   rb 4
@@ -1752,7 +1774,9 @@ alignof.CUDA_BATCH_MEM_OP_NODE_PARAMS = 8
 
 ; `CUDA_BATCH_MEM_OP_NODE_PARAMS_v2_st` is a struct from `cuda.h`.
 struc CUDA_BATCH_MEM_OP_NODE_PARAMS_v2_st v1:?,v2:?,v3:?,v4:? {
-  label .
+  if ~ . eq CUDA_BATCH_MEM_OP_NODE_PARAMS_v2_st
+    label .
+  end if
   .ctx dq v1
   .count dd v2
   rb 4
@@ -1808,7 +1832,9 @@ alignof.CUasyncNotificationType = 4
 
 ; `CUasyncNotificationInfo_st_info_overBudget` stands for a nameless struct in `cuda.h`.
 struc CUasyncNotificationInfo_st_info_overBudget v1:? {
-  label .
+  if ~ . eq CUasyncNotificationInfo_st_info_overBudget
+    label .
+  end if
   .bytesOverBudget dq v1
 }
 virtual at 0
@@ -1819,7 +1845,9 @@ alignof.CUasyncNotificationInfo_st_info_overBudget = 8
 
 ; `CUasyncNotificationInfo_st_info` stands for a nameless union in `cuda.h`.
 struc CUasyncNotificationInfo_st_info v1 {
-  label .
+  if ~ . eq CUasyncNotificationInfo_st_info
+    label .
+  end if
   .overBudget CUasyncNotificationInfo_st_info_overBudget v1
 }
 virtual at 0
@@ -1830,7 +1858,9 @@ alignof.CUasyncNotificationInfo_st_info = 8
 
 ; `CUasyncNotificationInfo_st` is a struct from `cuda.h`.
 struc CUasyncNotificationInfo_st v1:?,v2 {
-  label .
+  if ~ . eq CUasyncNotificationInfo_st
+    label .
+  end if
   .type dd v1
   rb 4
   .info CUasyncNotificationInfo_st_info v2
@@ -1898,7 +1928,9 @@ alignof.CUdevice_attribute = 4
 
 ; `CUdevprop_st` is a struct from `cuda.h`.
 struc CUdevprop_st v1:?,v2:?,v3:?,v4:?,v5:?,v6:?,v7:?,v8:? {
-  label .
+  if ~ . eq CUdevprop_st
+    label .
+  end if
   .maxThreadsPerBlock dd v1
   .maxThreadsDim rd 3
   .maxGridSize rd 3
@@ -2148,7 +2180,9 @@ alignof.CUaccessProperty = 4
 
 ; `CUaccessPolicyWindow_st` is a struct from `cuda.h`.
 struc CUaccessPolicyWindow_st v1:?,v2:?,v3:?,v4:?,v5:? {
-  label .
+  if ~ . eq CUaccessPolicyWindow_st
+    label .
+  end if
   .base_ptr dq v1
   .num_bytes dq v2
   .hitRatio dd v3
@@ -2184,7 +2218,9 @@ alignof.CUaccessPolicyWindow = 8
 
 ; `CUDA_KERNEL_NODE_PARAMS_st` is a struct from `cuda.h`.
 struc CUDA_KERNEL_NODE_PARAMS_st v1:?,v2:?,v3:?,v4:?,v5:?,v6:?,v7:?,v8:?,v9:?,v10:? {
-  label .
+  if ~ . eq CUDA_KERNEL_NODE_PARAMS_st
+    label .
+  end if
   .func dq v1
   .gridDimX dd v2
   .gridDimY dd v3
@@ -2215,7 +2251,9 @@ alignof.CUDA_KERNEL_NODE_PARAMS_v1 = 8
 
 ; `CUDA_KERNEL_NODE_PARAMS_v2_st` is a struct from `cuda.h`.
 struc CUDA_KERNEL_NODE_PARAMS_v2_st v1:?,v2:?,v3:?,v4:?,v5:?,v6:?,v7:?,v8:?,v9:?,v10:?,v11:?,v12:? {
-  label .
+  if ~ . eq CUDA_KERNEL_NODE_PARAMS_v2_st
+    label .
+  end if
   .func dq v1
   .gridDimX dd v2
   .gridDimY dd v3
@@ -2258,7 +2296,9 @@ alignof.CUDA_KERNEL_NODE_PARAMS = 8
 
 ; `CUDA_KERNEL_NODE_PARAMS_v3_st` is a struct from `cuda.h`.
 struc CUDA_KERNEL_NODE_PARAMS_v3_st v1:?,v2:?,v3:?,v4:?,v5:?,v6:?,v7:?,v8:?,v9:?,v10:?,v11:?,v12:? {
-  label .
+  if ~ . eq CUDA_KERNEL_NODE_PARAMS_v3_st
+    label .
+  end if
   .func dq v1
   .gridDimX dd v2
   .gridDimY dd v3
@@ -2291,7 +2331,9 @@ alignof.CUDA_KERNEL_NODE_PARAMS_v3 = 8
 
 ; `CUDA_MEMSET_NODE_PARAMS_st` is a struct from `cuda.h`.
 struc CUDA_MEMSET_NODE_PARAMS_st v1:?,v2:?,v3:?,v4:?,v5:?,v6:? {
-  label .
+  if ~ . eq CUDA_MEMSET_NODE_PARAMS_st
+    label .
+  end if
   .dst dq v1
   .pitch dq v2
   .value dd v3
@@ -2327,7 +2369,9 @@ alignof.CUDA_MEMSET_NODE_PARAMS = 8
 
 ; `CUDA_MEMSET_NODE_PARAMS_v2_st` is a struct from `cuda.h`.
 struc CUDA_MEMSET_NODE_PARAMS_v2_st v1:?,v2:?,v3:?,v4:?,v5:?,v6:?,v7:? {
-  label .
+  if ~ . eq CUDA_MEMSET_NODE_PARAMS_v2_st
+    label .
+  end if
   .dst dq v1
   .pitch dq v2
   .value dd v3
@@ -2354,7 +2398,9 @@ alignof.CUDA_MEMSET_NODE_PARAMS_v2 = 8
 
 ; `CUDA_HOST_NODE_PARAMS_st` is a struct from `cuda.h`.
 struc CUDA_HOST_NODE_PARAMS_st v1:?,v2:? {
-  label .
+  if ~ . eq CUDA_HOST_NODE_PARAMS_st
+    label .
+  end if
   .fn dq v1
   .userData dq v2
 }
@@ -2386,7 +2432,9 @@ alignof.CUDA_HOST_NODE_PARAMS = 8
 
 ; `CUDA_HOST_NODE_PARAMS_v2_st` is a struct from `cuda.h`.
 struc CUDA_HOST_NODE_PARAMS_v2_st v1:?,v2:? {
-  label .
+  if ~ . eq CUDA_HOST_NODE_PARAMS_v2_st
+    label .
+  end if
   .fn dq v1
   .userData dq v2
 }
@@ -2418,7 +2466,9 @@ alignof.CUgraphConditionalNodeType = 4
 
 ; `CUDA_CONDITIONAL_NODE_PARAMS` is a struct from `cuda.h`.
 struc CUDA_CONDITIONAL_NODE_PARAMS v1:?,v2:?,v3:?,v4:?,v5:? {
-  label .
+  if ~ . eq CUDA_CONDITIONAL_NODE_PARAMS
+    label .
+  end if
   .handle dq v1
   .type dd v2
   .size dd v3
@@ -2453,7 +2503,9 @@ alignof.CUgraphDependencyType = 4
 
 ; `CUgraphEdgeData_st` is a struct from `cuda.h`.
 struc CUgraphEdgeData_st v1:?,v2:?,v3:? {
-  label .
+  if ~ . eq CUgraphEdgeData_st
+    label .
+  end if
   .from_port db v1
   .to_port db v2
   .type db v3
@@ -2487,7 +2539,9 @@ alignof.CUgraphInstantiateResult = 4
 
 ; `CUDA_GRAPH_INSTANTIATE_PARAMS_st` is a struct from `cuda.h`.
 struc CUDA_GRAPH_INSTANTIATE_PARAMS_st v1:?,v2:?,v3:?,v4:? {
-  label .
+  if ~ . eq CUDA_GRAPH_INSTANTIATE_PARAMS_st
+    label .
+  end if
   .flags dq v1
   .hUploadStream dq v2
   .hErrNode_out dq v3
@@ -2542,7 +2596,9 @@ alignof.CUlaunchMemSyncDomain = 4
 
 ; `CUlaunchMemSyncDomainMap_st` is a struct from `cuda.h`.
 struc CUlaunchMemSyncDomainMap_st v1:?,v2:? {
-  label .
+  if ~ . eq CUlaunchMemSyncDomainMap_st
+    label .
+  end if
   .default_ db v1
   .remote db v2
 }
@@ -2574,7 +2630,9 @@ alignof.CUlaunchAttributeID = 4
 
 ; `CUlaunchAttributeValue_union_clusterDim` stands for a nameless struct in `cuda.h`.
 struc CUlaunchAttributeValue_union_clusterDim v1:?,v2:?,v3:? {
-  label .
+  if ~ . eq CUlaunchAttributeValue_union_clusterDim
+    label .
+  end if
   .x dd v1
   .y dd v2
   .z dd v3
@@ -2587,7 +2645,9 @@ alignof.CUlaunchAttributeValue_union_clusterDim = 4
 
 ; `CUlaunchAttributeValue_union_programmaticEvent` stands for a nameless struct in `cuda.h`.
 struc CUlaunchAttributeValue_union_programmaticEvent v1:?,v2:?,v3:? {
-  label .
+  if ~ . eq CUlaunchAttributeValue_union_programmaticEvent
+    label .
+  end if
   .event dq v1
   .flags dd v2
   .triggerAtBlockStart dd v3
@@ -2600,7 +2660,9 @@ alignof.CUlaunchAttributeValue_union_programmaticEvent = 8
 
 ; `CUlaunchAttributeValue_union_launchCompletionEvent` stands for a nameless struct in `cuda.h`.
 struc CUlaunchAttributeValue_union_launchCompletionEvent v1:?,v2:? {
-  label .
+  if ~ . eq CUlaunchAttributeValue_union_launchCompletionEvent
+    label .
+  end if
   .event dq v1
   .flags dd v2
   rb 4
@@ -2613,7 +2675,9 @@ alignof.CUlaunchAttributeValue_union_launchCompletionEvent = 8
 
 ; `CUlaunchAttributeValue_union_preferredClusterDim` stands for a nameless struct in `cuda.h`.
 struc CUlaunchAttributeValue_union_preferredClusterDim v1:?,v2:?,v3:? {
-  label .
+  if ~ . eq CUlaunchAttributeValue_union_preferredClusterDim
+    label .
+  end if
   .x dd v1
   .y dd v2
   .z dd v3
@@ -2626,7 +2690,9 @@ alignof.CUlaunchAttributeValue_union_preferredClusterDim = 4
 
 ; `CUlaunchAttributeValue_union_deviceUpdatableKernelNode` stands for a nameless struct in `cuda.h`.
 struc CUlaunchAttributeValue_union_deviceUpdatableKernelNode v1:?,v2:? {
-  label .
+  if ~ . eq CUlaunchAttributeValue_union_deviceUpdatableKernelNode
+    label .
+  end if
   .deviceUpdatable dd v1
   rb 4
   .devNode dq v2
@@ -2639,7 +2705,9 @@ alignof.CUlaunchAttributeValue_union_deviceUpdatableKernelNode = 8
 
 ; `CUlaunchAttributeValue_union` is a union from `cuda.h`.
 struc CUlaunchAttributeValue_union {
-  label .
+  if ~ . eq CUlaunchAttributeValue_union
+    label .
+  end if
   .pad rb 64
   virtual at $ - 64
     .accessPolicyWindow CUaccessPolicyWindow_st
@@ -2705,7 +2773,9 @@ alignof.CUlaunchAttributeValue = 8
 
 ; `CUlaunchAttribute_st` is a struct from `cuda.h`.
 struc CUlaunchAttribute_st v1:?,v2 {
-  label .
+  if ~ . eq CUlaunchAttribute_st
+    label .
+  end if
   .id dd v1
   .pad rb 4
   .value CUlaunchAttributeValue_union v2
@@ -2728,7 +2798,9 @@ alignof.CUlaunchAttribute = 8
 
 ; `CUlaunchConfig_st` is a struct from `cuda.h`.
 struc CUlaunchConfig_st v1:?,v2:?,v3:?,v4:?,v5:?,v6:?,v7:?,v8:?,v9:?,v10:? {
-  label .
+  if ~ . eq CUlaunchConfig_st
+    label .
+  end if
   .gridDimX dd v1
   .gridDimY dd v2
   .gridDimZ dd v3
@@ -2860,7 +2932,9 @@ alignof.CUexecAffinityType = 4
 
 ; `CUexecAffinitySmCount_st` is a struct from `cuda.h`.
 struc CUexecAffinitySmCount_st v1:? {
-  label .
+  if ~ . eq CUexecAffinitySmCount_st
+    label .
+  end if
   .val dd v1
 }
 virtual at 0
@@ -2891,7 +2965,9 @@ alignof.CUexecAffinitySmCount = 4
 
 ; `CUexecAffinityParam_st_param` stands for a nameless union in `cuda.h`.
 struc CUexecAffinityParam_st_param v1 {
-  label .
+  if ~ . eq CUexecAffinityParam_st_param
+    label .
+  end if
   .smCount CUexecAffinitySmCount_st v1
 }
 virtual at 0
@@ -2902,7 +2978,9 @@ alignof.CUexecAffinityParam_st_param = 4
 
 ; `CUexecAffinityParam_st` is a struct from `cuda.h`.
 struc CUexecAffinityParam_st v1:?,v2 {
-  label .
+  if ~ . eq CUexecAffinityParam_st
+    label .
+  end if
   .type dd v1
   .param CUexecAffinityParam_st_param v2
 }
@@ -2944,7 +3022,9 @@ alignof.CUcigDataType = 4
 
 ; `CUctxCigParam_st` is a struct from `cuda.h`.
 struc CUctxCigParam_st v1:?,v2:? {
-  label .
+  if ~ . eq CUctxCigParam_st
+    label .
+  end if
   .sharedDataType dd v1
   rb 4
   .sharedData dq v2
@@ -2967,7 +3047,9 @@ alignof.CUctxCigParam = 8
 
 ; `CUctxCreateParams_st` is a struct from `cuda.h`.
 struc CUctxCreateParams_st v1:?,v2:?,v3:? {
-  label .
+  if ~ . eq CUctxCreateParams_st
+    label .
+  end if
   .execAffinityParams dq v1
   .numExecAffinityParams dd v2
   rb 4
@@ -3001,7 +3083,9 @@ alignof.CUlibraryOption = 4
 
 ; `CUlibraryHostUniversalFunctionAndDataTable_st` is a struct from `cuda.h`.
 struc CUlibraryHostUniversalFunctionAndDataTable_st v1:?,v2:?,v3:?,v4:? {
-  label .
+  if ~ . eq CUlibraryHostUniversalFunctionAndDataTable_st
+    label .
+  end if
   .functionTable dq v1
   .functionWindowSize dq v2
   .dataTable dq v3
@@ -3075,7 +3159,9 @@ alignof.CUoccupancyB2DSize = 8
 
 ; `CUDA_MEMCPY2D_st` is a struct from `cuda.h`.
 struc CUDA_MEMCPY2D_st v1:?,v2:?,v3:?,v4:?,v5:?,v6:?,v7:?,v8:?,v9:?,v10:?,v11:?,v12:?,v13:?,v14:?,v15:?,v16:? {
-  label .
+  if ~ . eq CUDA_MEMCPY2D_st
+    label .
+  end if
   .srcXInBytes dq v1
   .srcY dq v2
   .srcMemoryType dd v3
@@ -3123,7 +3209,9 @@ alignof.CUDA_MEMCPY2D = 8
 
 ; `CUDA_MEMCPY3D_st` is a struct from `cuda.h`.
 struc CUDA_MEMCPY3D_st v1:?,v2:?,v3:?,v4:?,v5:?,v6:?,v7:?,v8:?,v9:?,v10:?,v11:?,v12:?,v13:?,v14:?,v15:?,v16:?,v17:?,v18:?,v19:?,v20:?,v21:?,v22:?,v23:?,v24:?,v25:? {
-  label .
+  if ~ . eq CUDA_MEMCPY3D_st
+    label .
+  end if
   .srcXInBytes dq v1
   .srcY dq v2
   .srcZ dq v3
@@ -3180,7 +3268,9 @@ alignof.CUDA_MEMCPY3D = 8
 
 ; `CUDA_MEMCPY3D_PEER_st` is a struct from `cuda.h`.
 struc CUDA_MEMCPY3D_PEER_st v1:?,v2:?,v3:?,v4:?,v5:?,v6:?,v7:?,v8:?,v9:?,v10:?,v11:?,v12:?,v13:?,v14:?,v15:?,v16:?,v17:?,v18:?,v19:?,v20:?,v21:?,v22:?,v23:?,v24:?,v25:? {
-  label .
+  if ~ . eq CUDA_MEMCPY3D_PEER_st
+    label .
+  end if
   .srcXInBytes dq v1
   .srcY dq v2
   .srcZ dq v3
@@ -3237,7 +3327,9 @@ alignof.CUDA_MEMCPY3D_PEER = 8
 
 ; `CUDA_MEMCPY_NODE_PARAMS_st` is a struct from `cuda.h`.
 struc CUDA_MEMCPY_NODE_PARAMS_st v1:?,v2:?,v3:?,v4 {
-  label .
+  if ~ . eq CUDA_MEMCPY_NODE_PARAMS_st
+    label .
+  end if
   .flags dd v1
   .reserved dd v2
   .copyCtx dq v3
@@ -3261,7 +3353,9 @@ alignof.CUDA_MEMCPY_NODE_PARAMS = 8
 
 ; `CUDA_ARRAY_DESCRIPTOR_st` is a struct from `cuda.h`.
 struc CUDA_ARRAY_DESCRIPTOR_st v1:?,v2:?,v3:?,v4:? {
-  label .
+  if ~ . eq CUDA_ARRAY_DESCRIPTOR_st
+    label .
+  end if
   .Width dq v1
   .Height dq v2
   .Format dd v3
@@ -3295,7 +3389,9 @@ alignof.CUDA_ARRAY_DESCRIPTOR = 8
 
 ; `CUDA_ARRAY3D_DESCRIPTOR_st` is a struct from `cuda.h`.
 struc CUDA_ARRAY3D_DESCRIPTOR_st v1:?,v2:?,v3:?,v4:?,v5:?,v6:? {
-  label .
+  if ~ . eq CUDA_ARRAY3D_DESCRIPTOR_st
+    label .
+  end if
   .Width dq v1
   .Height dq v2
   .Depth dq v3
@@ -3332,7 +3428,9 @@ alignof.CUDA_ARRAY3D_DESCRIPTOR = 8
 
 ; `CUDA_ARRAY_SPARSE_PROPERTIES_st_tileExtent` stands for a nameless struct in `cuda.h`.
 struc CUDA_ARRAY_SPARSE_PROPERTIES_st_tileExtent v1:?,v2:?,v3:? {
-  label .
+  if ~ . eq CUDA_ARRAY_SPARSE_PROPERTIES_st_tileExtent
+    label .
+  end if
   .width dd v1
   .height dd v2
   .depth dd v3
@@ -3345,7 +3443,9 @@ alignof.CUDA_ARRAY_SPARSE_PROPERTIES_st_tileExtent = 4
 
 ; `CUDA_ARRAY_SPARSE_PROPERTIES_st` is a struct from `cuda.h`.
 struc CUDA_ARRAY_SPARSE_PROPERTIES_st v1,v2:?,v3:?,v4:? {
-  label .
+  if ~ . eq CUDA_ARRAY_SPARSE_PROPERTIES_st
+    label .
+  end if
   .tileExtent CUDA_ARRAY_SPARSE_PROPERTIES_st_tileExtent v1
   .miptailFirstLevel dd v2
   .miptailSize dq v3
@@ -3381,7 +3481,9 @@ alignof.CUDA_ARRAY_SPARSE_PROPERTIES = 8
 
 ; `CUDA_ARRAY_MEMORY_REQUIREMENTS_st` is a struct from `cuda.h`.
 struc CUDA_ARRAY_MEMORY_REQUIREMENTS_st v1:?,v2:? {
-  label .
+  if ~ . eq CUDA_ARRAY_MEMORY_REQUIREMENTS_st
+    label .
+  end if
   .size dq v1
   .alignment dq v2
   .reserved rd 4
@@ -3414,7 +3516,9 @@ alignof.CUDA_ARRAY_MEMORY_REQUIREMENTS = 8
 
 ; `CUDA_RESOURCE_DESC_st_res_array` stands for a nameless struct in `cuda.h`.
 struc CUDA_RESOURCE_DESC_st_res_array v1:? {
-  label .
+  if ~ . eq CUDA_RESOURCE_DESC_st_res_array
+    label .
+  end if
   .hArray dq v1
 }
 virtual at 0
@@ -3425,7 +3529,9 @@ alignof.CUDA_RESOURCE_DESC_st_res_array = 8
 
 ; `CUDA_RESOURCE_DESC_st_res_mipmap` stands for a nameless struct in `cuda.h`.
 struc CUDA_RESOURCE_DESC_st_res_mipmap v1:? {
-  label .
+  if ~ . eq CUDA_RESOURCE_DESC_st_res_mipmap
+    label .
+  end if
   .hMipmappedArray dq v1
 }
 virtual at 0
@@ -3436,7 +3542,9 @@ alignof.CUDA_RESOURCE_DESC_st_res_mipmap = 8
 
 ; `CUDA_RESOURCE_DESC_st_res_linear` stands for a nameless struct in `cuda.h`.
 struc CUDA_RESOURCE_DESC_st_res_linear v1:?,v2:?,v3:?,v4:? {
-  label .
+  if ~ . eq CUDA_RESOURCE_DESC_st_res_linear
+    label .
+  end if
   .devPtr dq v1
   .format dd v2
   .numChannels dd v3
@@ -3450,7 +3558,9 @@ alignof.CUDA_RESOURCE_DESC_st_res_linear = 8
 
 ; `CUDA_RESOURCE_DESC_st_res_pitch2D` stands for a nameless struct in `cuda.h`.
 struc CUDA_RESOURCE_DESC_st_res_pitch2D v1:?,v2:?,v3:?,v4:?,v5:?,v6:? {
-  label .
+  if ~ . eq CUDA_RESOURCE_DESC_st_res_pitch2D
+    label .
+  end if
   .devPtr dq v1
   .format dd v2
   .numChannels dd v3
@@ -3466,7 +3576,9 @@ alignof.CUDA_RESOURCE_DESC_st_res_pitch2D = 8
 
 ; `CUDA_RESOURCE_DESC_st_res_reserved` stands for a nameless struct in `cuda.h`.
 struc CUDA_RESOURCE_DESC_st_res_reserved {
-  label .
+  if ~ . eq CUDA_RESOURCE_DESC_st_res_reserved
+    label .
+  end if
   .reserved rd 32
 }
 virtual at 0
@@ -3477,7 +3589,9 @@ alignof.CUDA_RESOURCE_DESC_st_res_reserved = 4
 
 ; `CUDA_RESOURCE_DESC_st_res` stands for a nameless union in `cuda.h`.
 struc CUDA_RESOURCE_DESC_st_res v1 {
-  label .
+  if ~ . eq CUDA_RESOURCE_DESC_st_res
+    label .
+  end if
   .array CUDA_RESOURCE_DESC_st_res_array v1
   virtual at $ - 8
     .mipmap CUDA_RESOURCE_DESC_st_res_mipmap
@@ -3501,7 +3615,9 @@ alignof.CUDA_RESOURCE_DESC_st_res = 8
 
 ; `CUDA_RESOURCE_DESC_st` is a struct from `cuda.h`.
 struc CUDA_RESOURCE_DESC_st v1:?,v2,v3:? {
-  label .
+  if ~ . eq CUDA_RESOURCE_DESC_st
+    label .
+  end if
   .resType dd v1
   rb 4
   .res CUDA_RESOURCE_DESC_st_res v2
@@ -3536,7 +3652,9 @@ alignof.CUDA_RESOURCE_DESC = 8
 
 ; `CUDA_TEXTURE_DESC_st` is a struct from `cuda.h`.
 struc CUDA_TEXTURE_DESC_st v1:?,v2:?,v3:?,v4:?,v5:?,v6:?,v7:? {
-  label .
+  if ~ . eq CUDA_TEXTURE_DESC_st
+    label .
+  end if
   .addressMode rd 3
   .filterMode dd v1
   .flags dd v2
@@ -3586,7 +3704,9 @@ alignof.CUresourceViewFormat = 4
 
 ; `CUDA_RESOURCE_VIEW_DESC_st` is a struct from `cuda.h`.
 struc CUDA_RESOURCE_VIEW_DESC_st v1:?,v2:?,v3:?,v4:?,v5:?,v6:?,v7:?,v8:? {
-  label .
+  if ~ . eq CUDA_RESOURCE_VIEW_DESC_st
+    label .
+  end if
   .format dd v1
   rb 4
   .width dq v2
@@ -3626,7 +3746,9 @@ alignof.CUDA_RESOURCE_VIEW_DESC = 8
 
 ; `CUtensorMap_st` is a struct from `cuda.h`.
 struc CUtensorMap_st {
-  label .
+  if ~ . eq CUtensorMap_st
+    label .
+  end if
   .opaque rq 16
 }
 virtual at 0
@@ -3707,7 +3829,9 @@ alignof.CUtensorMapIm2ColWideMode = 4
 
 ; `CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_st` is a struct from `cuda.h`.
 struc CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_st v1:?,v2:? {
-  label .
+  if ~ . eq CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_st
+    label .
+  end if
   .p2pToken dq v1
   .vaSpaceToken dd v2
   rb 4
@@ -3750,7 +3874,9 @@ alignof.CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS = 4
 
 ; `CUDA_LAUNCH_PARAMS_st` is a struct from `cuda.h`.
 struc CUDA_LAUNCH_PARAMS_st v1:?,v2:?,v3:?,v4:?,v5:?,v6:?,v7:?,v8:?,v9:?,v10:? {
-  label .
+  if ~ . eq CUDA_LAUNCH_PARAMS_st
+    label .
+  end if
   .function dq v1
   .gridDimX dd v2
   .gridDimY dd v3
@@ -3801,7 +3927,9 @@ alignof.CUexternalMemoryHandleType = 4
 
 ; `CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle_win32` stands for a nameless struct in `cuda.h`.
 struc CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle_win32 v1:?,v2:? {
-  label .
+  if ~ . eq CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle_win32
+    label .
+  end if
   .handle dq v1
   .name dq v2
 }
@@ -3813,7 +3941,9 @@ alignof.CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle_win32 = 8
 
 ; `CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle` stands for a nameless union in `cuda.h`.
 struc CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle v1:? {
-  label .
+  if ~ . eq CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle
+    label .
+  end if
   .fd dd v1
   virtual at $ - 4
     .win32 CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle_win32
@@ -3831,7 +3961,9 @@ alignof.CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle = 8
 
 ; `CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st` is a struct from `cuda.h`.
 struc CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st v1:?,v2,v3:?,v4:? {
-  label .
+  if ~ . eq CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st
+    label .
+  end if
   .type dd v1
   rb 4
   .handle CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle v2
@@ -3868,7 +4000,9 @@ alignof.CUDA_EXTERNAL_MEMORY_HANDLE_DESC = 8
 
 ; `CUDA_EXTERNAL_MEMORY_BUFFER_DESC_st` is a struct from `cuda.h`.
 struc CUDA_EXTERNAL_MEMORY_BUFFER_DESC_st v1:?,v2:?,v3:? {
-  label .
+  if ~ . eq CUDA_EXTERNAL_MEMORY_BUFFER_DESC_st
+    label .
+  end if
   .offset dq v1
   .size dq v2
   .flags dd v3
@@ -3903,7 +4037,9 @@ alignof.CUDA_EXTERNAL_MEMORY_BUFFER_DESC = 8
 
 ; `CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_st` is a struct from `cuda.h`.
 struc CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_st v1:?,v2,v3:? {
-  label .
+  if ~ . eq CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_st
+    label .
+  end if
   .offset dq v1
   .arrayDesc CUDA_ARRAY3D_DESCRIPTOR_st v2
   .numLevels dd v3
@@ -3948,7 +4084,9 @@ alignof.CUexternalSemaphoreHandleType = 4
 
 ; `CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle_win32` stands for a nameless struct in `cuda.h`.
 struc CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle_win32 v1:?,v2:? {
-  label .
+  if ~ . eq CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle_win32
+    label .
+  end if
   .handle dq v1
   .name dq v2
 }
@@ -3960,7 +4098,9 @@ alignof.CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle_win32 = 8
 
 ; `CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle` stands for a nameless union in `cuda.h`.
 struc CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle v1:? {
-  label .
+  if ~ . eq CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle
+    label .
+  end if
   .fd dd v1
   virtual at $ - 4
     .win32 CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle_win32
@@ -3978,7 +4118,9 @@ alignof.CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle = 8
 
 ; `CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st` is a struct from `cuda.h`.
 struc CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st v1:?,v2,v3:? {
-  label .
+  if ~ . eq CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st
+    label .
+  end if
   .type dd v1
   rb 4
   .handle CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle v2
@@ -4014,7 +4156,9 @@ alignof.CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC = 8
 
 ; `CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_fence` stands for a nameless struct in `cuda.h`.
 struc CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_fence v1:? {
-  label .
+  if ~ . eq CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_fence
+    label .
+  end if
   .value dq v1
 }
 virtual at 0
@@ -4025,7 +4169,9 @@ alignof.CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_fence = 8
 
 ; `CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_nvSciSync` stands for a nameless union in `cuda.h`.
 struc CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_nvSciSync v1:? {
-  label .
+  if ~ . eq CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_nvSciSync
+    label .
+  end if
   .fence dq v1
   virtual at $ - 8
     .reserved dq ?
@@ -4039,7 +4185,9 @@ alignof.CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_nvSciSync = 8
 
 ; `CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_keyedMutex` stands for a nameless struct in `cuda.h`.
 struc CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_keyedMutex v1:? {
-  label .
+  if ~ . eq CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_keyedMutex
+    label .
+  end if
   .key dq v1
 }
 virtual at 0
@@ -4050,7 +4198,9 @@ alignof.CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_keyedMutex = 8
 
 ; `CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params` stands for a nameless struct in `cuda.h`.
 struc CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params v1,v2,v3 {
-  label .
+  if ~ . eq CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params
+    label .
+  end if
   .fence CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_fence v1
   .nvSciSync CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_nvSciSync v2
   .keyedMutex CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_keyedMutex v3
@@ -4064,7 +4214,9 @@ alignof.CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params = 8
 
 ; `CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st` is a struct from `cuda.h`.
 struc CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st v1,v2:? {
-  label .
+  if ~ . eq CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st
+    label .
+  end if
   .params CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params v1
   .flags dd v2
   .reserved rd 16
@@ -4098,7 +4250,9 @@ alignof.CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS = 8
 
 ; `CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_fence` stands for a nameless struct in `cuda.h`.
 struc CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_fence v1:? {
-  label .
+  if ~ . eq CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_fence
+    label .
+  end if
   .value dq v1
 }
 virtual at 0
@@ -4109,7 +4263,9 @@ alignof.CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_fence = 8
 
 ; `CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_nvSciSync` stands for a nameless union in `cuda.h`.
 struc CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_nvSciSync v1:? {
-  label .
+  if ~ . eq CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_nvSciSync
+    label .
+  end if
   .fence dq v1
   virtual at $ - 8
     .reserved dq ?
@@ -4123,7 +4279,9 @@ alignof.CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_nvSciSync = 8
 
 ; `CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_keyedMutex` stands for a nameless struct in `cuda.h`.
 struc CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_keyedMutex v1:?,v2:? {
-  label .
+  if ~ . eq CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_keyedMutex
+    label .
+  end if
   .key dq v1
   .timeoutMs dd v2
   rb 4
@@ -4136,7 +4294,9 @@ alignof.CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_keyedMutex = 8
 
 ; `CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params` stands for a nameless struct in `cuda.h`.
 struc CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params v1,v2,v3 {
-  label .
+  if ~ . eq CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params
+    label .
+  end if
   .fence CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_fence v1
   .nvSciSync CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_nvSciSync v2
   .keyedMutex CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_keyedMutex v3
@@ -4150,7 +4310,9 @@ alignof.CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params = 8
 
 ; `CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st` is a struct from `cuda.h`.
 struc CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st v1,v2:? {
-  label .
+  if ~ . eq CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st
+    label .
+  end if
   .params CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params v1
   .flags dd v2
   .reserved rd 16
@@ -4184,7 +4346,9 @@ alignof.CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS = 8
 
 ; `CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_st` is a struct from `cuda.h`.
 struc CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_st v1:?,v2:?,v3:? {
-  label .
+  if ~ . eq CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_st
+    label .
+  end if
   .extSemArray dq v1
   .paramsArray dq v2
   .numExtSems dd v3
@@ -4218,7 +4382,9 @@ alignof.CUDA_EXT_SEM_SIGNAL_NODE_PARAMS = 8
 
 ; `CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2_st` is a struct from `cuda.h`.
 struc CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2_st v1:?,v2:?,v3:? {
-  label .
+  if ~ . eq CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2_st
+    label .
+  end if
   .extSemArray dq v1
   .paramsArray dq v2
   .numExtSems dd v3
@@ -4242,7 +4408,9 @@ alignof.CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2 = 8
 
 ; `CUDA_EXT_SEM_WAIT_NODE_PARAMS_st` is a struct from `cuda.h`.
 struc CUDA_EXT_SEM_WAIT_NODE_PARAMS_st v1:?,v2:?,v3:? {
-  label .
+  if ~ . eq CUDA_EXT_SEM_WAIT_NODE_PARAMS_st
+    label .
+  end if
   .extSemArray dq v1
   .paramsArray dq v2
   .numExtSems dd v3
@@ -4276,7 +4444,9 @@ alignof.CUDA_EXT_SEM_WAIT_NODE_PARAMS = 8
 
 ; `CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2_st` is a struct from `cuda.h`.
 struc CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2_st v1:?,v2:?,v3:? {
-  label .
+  if ~ . eq CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2_st
+    label .
+  end if
   .extSemArray dq v1
   .paramsArray dq v2
   .numExtSems dd v3
@@ -4410,7 +4580,9 @@ alignof.CUmemHandleType = 4
 
 ; `CUarrayMapInfo_st_resource` stands for a nameless union in `cuda.h`.
 struc CUarrayMapInfo_st_resource v1:? {
-  label .
+  if ~ . eq CUarrayMapInfo_st_resource
+    label .
+  end if
   .mipmap dq v1
   virtual at $ - 8
     .array dq ?
@@ -4424,7 +4596,9 @@ alignof.CUarrayMapInfo_st_resource = 8
 
 ; `CUarrayMapInfo_st_subresource_sparseLevel` stands for a nameless struct in `cuda.h`.
 struc CUarrayMapInfo_st_subresource_sparseLevel v1:?,v2:?,v3:?,v4:?,v5:?,v6:?,v7:?,v8:? {
-  label .
+  if ~ . eq CUarrayMapInfo_st_subresource_sparseLevel
+    label .
+  end if
   .level dd v1
   .layer dd v2
   .offsetX dd v3
@@ -4442,7 +4616,9 @@ alignof.CUarrayMapInfo_st_subresource_sparseLevel = 4
 
 ; `CUarrayMapInfo_st_subresource_miptail` stands for a nameless struct in `cuda.h`.
 struc CUarrayMapInfo_st_subresource_miptail v1:?,v2:?,v3:? {
-  label .
+  if ~ . eq CUarrayMapInfo_st_subresource_miptail
+    label .
+  end if
   .layer dd v1
   rb 4
   .offset dq v2
@@ -4456,7 +4632,9 @@ alignof.CUarrayMapInfo_st_subresource_miptail = 8
 
 ; `CUarrayMapInfo_st_subresource` stands for a nameless union in `cuda.h`.
 struc CUarrayMapInfo_st_subresource v1 {
-  label .
+  if ~ . eq CUarrayMapInfo_st_subresource
+    label .
+  end if
   .sparseLevel CUarrayMapInfo_st_subresource_sparseLevel v1
   virtual at $ - 32
     .miptail CUarrayMapInfo_st_subresource_miptail
@@ -4470,7 +4648,9 @@ alignof.CUarrayMapInfo_st_subresource = 8
 
 ; `CUarrayMapInfo_st_memHandle` stands for a nameless union in `cuda.h`.
 struc CUarrayMapInfo_st_memHandle v1:? {
-  label .
+  if ~ . eq CUarrayMapInfo_st_memHandle
+    label .
+  end if
   .memHandle dq v1
 }
 virtual at 0
@@ -4481,7 +4661,9 @@ alignof.CUarrayMapInfo_st_memHandle = 8
 
 ; `CUarrayMapInfo_st` is a struct from `cuda.h`.
 struc CUarrayMapInfo_st v1:?,v2,v3:?,v4,v5:?,v6:?,v7,v8:?,v9:?,v10:? {
-  label .
+  if ~ . eq CUarrayMapInfo_st
+    label .
+  end if
   .resourceType dd v1
   rb 4
   .resource CUarrayMapInfo_st_resource v2
@@ -4524,7 +4706,9 @@ alignof.CUarrayMapInfo = 8
 
 ; `CUmemLocation_st` is a struct from `cuda.h`.
 struc CUmemLocation_st v1:?,v2:? {
-  label .
+  if ~ . eq CUmemLocation_st
+    label .
+  end if
   .type dd v1
   .id dd v2
 }
@@ -4566,7 +4750,9 @@ alignof.CUmemAllocationCompType = 4
 
 ; `CUmemAllocationProp_st_allocFlags` stands for a nameless struct in `cuda.h`.
 struc CUmemAllocationProp_st_allocFlags v1:?,v2:?,v3:? {
-  label .
+  if ~ . eq CUmemAllocationProp_st_allocFlags
+    label .
+  end if
   .compressionType db v1
   .gpuDirectRDMACapable db v2
   .usage dw v3
@@ -4580,7 +4766,9 @@ alignof.CUmemAllocationProp_st_allocFlags = 2
 
 ; `CUmemAllocationProp_st` is a struct from `cuda.h`.
 struc CUmemAllocationProp_st v1:?,v2:?,v3,v4:?,v5 {
-  label .
+  if ~ . eq CUmemAllocationProp_st
+    label .
+  end if
   .type dd v1
   .requestedHandleTypes dd v2
   .location CUmemLocation_st v3
@@ -4625,7 +4813,9 @@ alignof.CUmulticastGranularity_flags = 4
 
 ; `CUmulticastObjectProp_st` is a struct from `cuda.h`.
 struc CUmulticastObjectProp_st v1:?,v2:?,v3:?,v4:? {
-  label .
+  if ~ . eq CUmulticastObjectProp_st
+    label .
+  end if
   .numDevices dd v1
   rb 4
   .size dq v2
@@ -4660,7 +4850,9 @@ alignof.CUmulticastObjectProp = 8
 
 ; `CUmemAccessDesc_st` is a struct from `cuda.h`.
 struc CUmemAccessDesc_st v1,v2:? {
-  label .
+  if ~ . eq CUmemAccessDesc_st
+    label .
+  end if
   .location CUmemLocation_st v1
   .flags dd v2
 }
@@ -4702,7 +4894,9 @@ alignof.CUgraphExecUpdateResult = 4
 
 ; `CUgraphExecUpdateResultInfo_st` is a struct from `cuda.h`.
 struc CUgraphExecUpdateResultInfo_st v1:?,v2:?,v3:? {
-  label .
+  if ~ . eq CUgraphExecUpdateResultInfo_st
+    label .
+  end if
   .result dd v1
   rb 4
   .errorNode dq v2
@@ -4746,7 +4940,9 @@ alignof.CUmemPool_attribute = 4
 
 ; `CUmemPoolProps_st` is a struct from `cuda.h`.
 struc CUmemPoolProps_st v1:?,v2:?,v3,v4:?,v5:?,v6:? {
-  label .
+  if ~ . eq CUmemPoolProps_st
+    label .
+  end if
   .allocType dd v1
   .handleTypes dd v2
   .location CUmemLocation_st v3
@@ -4783,7 +4979,9 @@ alignof.CUmemPoolProps = 8
 
 ; `CUmemPoolPtrExportData_st` is a struct from `cuda.h`.
 struc CUmemPoolPtrExportData_st {
-  label .
+  if ~ . eq CUmemPoolPtrExportData_st
+    label .
+  end if
   .reserved rb 64
 }
 virtual at 0
@@ -4834,7 +5032,9 @@ alignof.CUmemcpySrcAccessOrder = 4
 
 ; `CUmemcpyAttributes_st` is a struct from `cuda.h`.
 struc CUmemcpyAttributes_st v1:?,v2,v3,v4:? {
-  label .
+  if ~ . eq CUmemcpyAttributes_st
+    label .
+  end if
   .srcAccessOrder dd v1
   .srcLocHint CUmemLocation_st v2
   .dstLocHint CUmemLocation_st v3
@@ -4878,7 +5078,9 @@ alignof.CUmemcpy3DOperandType = 4
 
 ; `CUoffset3D_st` is a struct from `cuda.h`.
 struc CUoffset3D_st v1:?,v2:?,v3:? {
-  label .
+  if ~ . eq CUoffset3D_st
+    label .
+  end if
   .x dq v1
   .y dq v2
   .z dq v3
@@ -4911,7 +5113,9 @@ alignof.CUoffset3D = 8
 
 ; `CUextent3D_st` is a struct from `cuda.h`.
 struc CUextent3D_st v1:?,v2:?,v3:? {
-  label .
+  if ~ . eq CUextent3D_st
+    label .
+  end if
   .width dq v1
   .height dq v2
   .depth dq v3
@@ -4944,7 +5148,9 @@ alignof.CUextent3D = 8
 
 ; `CUmemcpy3DOperand_st_op_ptr` stands for a nameless struct in `cuda.h`.
 struc CUmemcpy3DOperand_st_op_ptr v1:?,v2:?,v3:?,v4 {
-  label .
+  if ~ . eq CUmemcpy3DOperand_st_op_ptr
+    label .
+  end if
   .ptr dq v1
   .rowLength dq v2
   .layerHeight dq v3
@@ -4958,7 +5164,9 @@ alignof.CUmemcpy3DOperand_st_op_ptr = 8
 
 ; `CUmemcpy3DOperand_st_op_array` stands for a nameless struct in `cuda.h`.
 struc CUmemcpy3DOperand_st_op_array v1:?,v2 {
-  label .
+  if ~ . eq CUmemcpy3DOperand_st_op_array
+    label .
+  end if
   .array dq v1
   .offset CUoffset3D_st v2
 }
@@ -4970,7 +5178,9 @@ alignof.CUmemcpy3DOperand_st_op_array = 8
 
 ; `CUmemcpy3DOperand_st_op` stands for a nameless union in `cuda.h`.
 struc CUmemcpy3DOperand_st_op v1 {
-  label .
+  if ~ . eq CUmemcpy3DOperand_st_op
+    label .
+  end if
   .ptr CUmemcpy3DOperand_st_op_ptr v1
   virtual at $ - 32
     .array CUmemcpy3DOperand_st_op_array
@@ -4984,7 +5194,9 @@ alignof.CUmemcpy3DOperand_st_op = 8
 
 ; `CUmemcpy3DOperand_st` is a struct from `cuda.h`.
 struc CUmemcpy3DOperand_st v1:?,v2 {
-  label .
+  if ~ . eq CUmemcpy3DOperand_st
+    label .
+  end if
   .type dd v1
   rb 4
   .op CUmemcpy3DOperand_st_op v2
@@ -5017,7 +5229,9 @@ alignof.CUmemcpy3DOperand = 8
 
 ; `CUDA_MEMCPY3D_BATCH_OP_st` is a struct from `cuda.h`.
 struc CUDA_MEMCPY3D_BATCH_OP_st v1,v2,v3,v4:?,v5:? {
-  label .
+  if ~ . eq CUDA_MEMCPY3D_BATCH_OP_st
+    label .
+  end if
   .src CUmemcpy3DOperand_st v1
   .dst CUmemcpy3DOperand_st v2
   .extent CUextent3D_st v3
@@ -5052,7 +5266,9 @@ alignof.CUDA_MEMCPY3D_BATCH_OP = 8
 
 ; `CUDA_MEM_ALLOC_NODE_PARAMS_v1_st` is a struct from `cuda.h`.
 struc CUDA_MEM_ALLOC_NODE_PARAMS_v1_st v1,v2:?,v3:?,v4:?,v5:? {
-  label .
+  if ~ . eq CUDA_MEM_ALLOC_NODE_PARAMS_v1_st
+    label .
+  end if
   .poolProps CUmemPoolProps_st v1
   .accessDescs dq v2
   .accessDescCount dq v3
@@ -5087,7 +5303,9 @@ alignof.CUDA_MEM_ALLOC_NODE_PARAMS = 8
 
 ; `CUDA_MEM_ALLOC_NODE_PARAMS_v2_st` is a struct from `cuda.h`.
 struc CUDA_MEM_ALLOC_NODE_PARAMS_v2_st v1,v2:?,v3:?,v4:?,v5:? {
-  label .
+  if ~ . eq CUDA_MEM_ALLOC_NODE_PARAMS_v2_st
+    label .
+  end if
   .poolProps CUmemPoolProps_st v1
   .accessDescs dq v2
   .accessDescCount dq v3
@@ -5112,7 +5330,9 @@ alignof.CUDA_MEM_ALLOC_NODE_PARAMS_v2 = 8
 
 ; `CUDA_MEM_FREE_NODE_PARAMS_st` is a struct from `cuda.h`.
 struc CUDA_MEM_FREE_NODE_PARAMS_st v1:? {
-  label .
+  if ~ . eq CUDA_MEM_FREE_NODE_PARAMS_st
+    label .
+  end if
   .dptr dq v1
 }
 virtual at 0
@@ -5153,7 +5373,9 @@ alignof.CUgraphChildGraphNodeOwnership = 4
 
 ; `CUDA_CHILD_GRAPH_NODE_PARAMS_st` is a struct from `cuda.h`.
 struc CUDA_CHILD_GRAPH_NODE_PARAMS_st v1:?,v2:? {
-  label .
+  if ~ . eq CUDA_CHILD_GRAPH_NODE_PARAMS_st
+    label .
+  end if
   .graph dq v1
   .ownership dd v2
   rb 4
@@ -5176,7 +5398,9 @@ alignof.CUDA_CHILD_GRAPH_NODE_PARAMS = 8
 
 ; `CUDA_EVENT_RECORD_NODE_PARAMS_st` is a struct from `cuda.h`.
 struc CUDA_EVENT_RECORD_NODE_PARAMS_st v1:? {
-  label .
+  if ~ . eq CUDA_EVENT_RECORD_NODE_PARAMS_st
+    label .
+  end if
   .event dq v1
 }
 virtual at 0
@@ -5197,7 +5421,9 @@ alignof.CUDA_EVENT_RECORD_NODE_PARAMS = 8
 
 ; `CUDA_EVENT_WAIT_NODE_PARAMS_st` is a struct from `cuda.h`.
 struc CUDA_EVENT_WAIT_NODE_PARAMS_st v1:? {
-  label .
+  if ~ . eq CUDA_EVENT_WAIT_NODE_PARAMS_st
+    label .
+  end if
   .event dq v1
 }
 virtual at 0
@@ -5218,7 +5444,9 @@ alignof.CUDA_EVENT_WAIT_NODE_PARAMS = 8
 
 ; `CUgraphNodeParams_st_anon1` stands for a nameless union in `cuda.h`.
 struc CUgraphNodeParams_st_anon1 {
-  label .
+  if ~ . eq CUgraphNodeParams_st_anon1
+    label .
+  end if
   .reserved1 rq 29
   virtual at $ - 232
     .kernel CUDA_KERNEL_NODE_PARAMS_v3_st
@@ -5268,7 +5496,9 @@ alignof.CUgraphNodeParams_st_anon1 = 8
 
 ; `CUgraphNodeParams_st` is a struct from `cuda.h`.
 struc CUgraphNodeParams_st v1:?,v2:? {
-  label .
+  if ~ . eq CUgraphNodeParams_st
+    label .
+  end if
   .type dd v1
   .reserved0 rd 3
   .reserved1 rq 29
@@ -5431,7 +5661,9 @@ alignof.CUprocessState = 4
 
 ; `CUcheckpointLockArgs_st` is a struct from `cuda.h`.
 struc CUcheckpointLockArgs_st v1:?,v2:? {
-  label .
+  if ~ . eq CUcheckpointLockArgs_st
+    label .
+  end if
   .timeoutMs dd v1
   .reserved0 dd v2
   .reserved1 rq 7
@@ -5454,7 +5686,9 @@ alignof.CUcheckpointLockArgs = 8
 
 ; `CUcheckpointCheckpointArgs_st` is a struct from `cuda.h`.
 struc CUcheckpointCheckpointArgs_st {
-  label .
+  if ~ . eq CUcheckpointCheckpointArgs_st
+    label .
+  end if
   .reserved rq 8
 }
 virtual at 0
@@ -5475,7 +5709,9 @@ alignof.CUcheckpointCheckpointArgs = 8
 
 ; `CUcheckpointGpuPair_st` is a struct from `cuda.h`.
 struc CUcheckpointGpuPair_st v1,v2 {
-  label .
+  if ~ . eq CUcheckpointGpuPair_st
+    label .
+  end if
   .oldUuid CUuuid_st v1
   .newUuid CUuuid_st v2
 }
@@ -5497,7 +5733,9 @@ alignof.CUcheckpointGpuPair = 1
 
 ; `CUcheckpointRestoreArgs_st` is a struct from `cuda.h`.
 struc CUcheckpointRestoreArgs_st v1:?,v2:?,v3:? {
-  label .
+  if ~ . eq CUcheckpointRestoreArgs_st
+    label .
+  end if
   .gpuPairs dq v1
   .gpuPairsCount dd v2
   .reserved rb 44
@@ -5521,7 +5759,9 @@ alignof.CUcheckpointRestoreArgs = 8
 
 ; `CUcheckpointUnlockArgs_st` is a struct from `cuda.h`.
 struc CUcheckpointUnlockArgs_st {
-  label .
+  if ~ . eq CUcheckpointUnlockArgs_st
+    label .
+  end if
   .reserved rq 8
 }
 virtual at 0
@@ -5562,7 +5802,9 @@ alignof.CUmemDecompressAlgorithm = 4
 
 ; `CUmemDecompressParams_st` is a struct from `cuda.h`.
 struc CUmemDecompressParams_st v1:?,v2:?,v3:?,v4:?,v5:?,v6:? {
-  label .
+  if ~ . eq CUmemDecompressParams_st
+    label .
+  end if
   .srcNumBytes dq v1
   .dstNumBytes dq v2
   .dstActBytes dq v3
@@ -5634,7 +5876,9 @@ alignof.CUdevResourceType = 4
 
 ; `CUdevSmResource_st` is a struct from `cuda.h`.
 struc CUdevSmResource_st v1:?,v2:?,v3:? {
-  label .
+  if ~ . eq CUdevSmResource_st
+    label .
+  end if
   .smCount dd v1
   .minSmPartitionSize dd v2
   .smCoscheduledAlignment dd v3
@@ -5657,7 +5901,9 @@ alignof.CUdevSmResource = 4
 
 ; `CUdevResource_st_anon1` stands for a nameless union in `cuda.h`.
 struc CUdevResource_st_anon1 v1 {
-  label .
+  if ~ . eq CUdevResource_st_anon1
+    label .
+  end if
   .sm CUdevSmResource_st v1
   virtual at $ - 12
     ._oversize rb 48
@@ -5672,7 +5918,9 @@ alignof.CUdevResource_st_anon1 = 4
 
 ; `CUdevResource_st` is a struct from `cuda.h`.
 struc CUdevResource_st v1:?,v2 {
-  label .
+  if ~ . eq CUdevResource_st
+    label .
+  end if
   .type dd v1
   ._internal_padding rb 92
   .sm CUdevSmResource_st v2

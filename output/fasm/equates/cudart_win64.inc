@@ -905,7 +905,9 @@ alignof.cudaRoundMode = 4
 
 ; `char1` is a struct from `vector_types.h`.
 struc char1 v1:? {
-  label .
+  if ~ . eq char1
+    label .
+  end if
   .x db v1
 }
 virtual at 0
@@ -916,7 +918,9 @@ alignof.char1 = 1
 
 ; `uchar1` is a struct from `vector_types.h`.
 struc uchar1 v1:? {
-  label .
+  if ~ . eq uchar1
+    label .
+  end if
   .x db v1
 }
 virtual at 0
@@ -927,7 +931,9 @@ alignof.uchar1 = 1
 
 ; `char2` is a struct from `vector_types.h`.
 struc char2 v1:?,v2:? {
-  label .
+  if ~ . eq char2
+    label .
+  end if
   .x db v1
   .y db v2
 }
@@ -939,7 +945,9 @@ alignof.char2 = 2
 
 ; `uchar2` is a struct from `vector_types.h`.
 struc uchar2 v1:?,v2:? {
-  label .
+  if ~ . eq uchar2
+    label .
+  end if
   .x db v1
   .y db v2
 }
@@ -951,7 +959,9 @@ alignof.uchar2 = 2
 
 ; `char3` is a struct from `vector_types.h`.
 struc char3 v1:?,v2:?,v3:? {
-  label .
+  if ~ . eq char3
+    label .
+  end if
   .x db v1
   .y db v2
   .z db v3
@@ -964,7 +974,9 @@ alignof.char3 = 1
 
 ; `uchar3` is a struct from `vector_types.h`.
 struc uchar3 v1:?,v2:?,v3:? {
-  label .
+  if ~ . eq uchar3
+    label .
+  end if
   .x db v1
   .y db v2
   .z db v3
@@ -977,7 +989,9 @@ alignof.uchar3 = 1
 
 ; `char4` is a struct from `vector_types.h`.
 struc char4 v1:?,v2:?,v3:?,v4:? {
-  label .
+  if ~ . eq char4
+    label .
+  end if
   .x db v1
   .y db v2
   .z db v3
@@ -991,7 +1005,9 @@ alignof.char4 = 4
 
 ; `uchar4` is a struct from `vector_types.h`.
 struc uchar4 v1:?,v2:?,v3:?,v4:? {
-  label .
+  if ~ . eq uchar4
+    label .
+  end if
   .x db v1
   .y db v2
   .z db v3
@@ -1005,7 +1021,9 @@ alignof.uchar4 = 4
 
 ; `short1` is a struct from `vector_types.h`.
 struc short1 v1:? {
-  label .
+  if ~ . eq short1
+    label .
+  end if
   .x dw v1
 }
 virtual at 0
@@ -1016,7 +1034,9 @@ alignof.short1 = 2
 
 ; `ushort1` is a struct from `vector_types.h`.
 struc ushort1 v1:? {
-  label .
+  if ~ . eq ushort1
+    label .
+  end if
   .x dw v1
 }
 virtual at 0
@@ -1027,7 +1047,9 @@ alignof.ushort1 = 2
 
 ; `short2` is a struct from `vector_types.h`.
 struc short2 v1:?,v2:? {
-  label .
+  if ~ . eq short2
+    label .
+  end if
   .x dw v1
   .y dw v2
 }
@@ -1039,7 +1061,9 @@ alignof.short2 = 4
 
 ; `ushort2` is a struct from `vector_types.h`.
 struc ushort2 v1:?,v2:? {
-  label .
+  if ~ . eq ushort2
+    label .
+  end if
   .x dw v1
   .y dw v2
 }
@@ -1051,7 +1075,9 @@ alignof.ushort2 = 4
 
 ; `short3` is a struct from `vector_types.h`.
 struc short3 v1:?,v2:?,v3:? {
-  label .
+  if ~ . eq short3
+    label .
+  end if
   .x dw v1
   .y dw v2
   .z dw v3
@@ -1064,7 +1090,9 @@ alignof.short3 = 2
 
 ; `ushort3` is a struct from `vector_types.h`.
 struc ushort3 v1:?,v2:?,v3:? {
-  label .
+  if ~ . eq ushort3
+    label .
+  end if
   .x dw v1
   .y dw v2
   .z dw v3
@@ -1077,7 +1105,9 @@ alignof.ushort3 = 2
 
 ; `short4` is a struct from `vector_types.h`.
 struc short4 v1:?,v2:?,v3:?,v4:? {
-  label .
+  if ~ . eq short4
+    label .
+  end if
   .x dw v1
   .y dw v2
   .z dw v3
@@ -1091,7 +1121,9 @@ alignof.short4 = 8
 
 ; `ushort4` is a struct from `vector_types.h`.
 struc ushort4 v1:?,v2:?,v3:?,v4:? {
-  label .
+  if ~ . eq ushort4
+    label .
+  end if
   .x dw v1
   .y dw v2
   .z dw v3
@@ -1105,7 +1137,9 @@ alignof.ushort4 = 8
 
 ; `int1` is a struct from `vector_types.h`.
 struc int1 v1:? {
-  label .
+  if ~ . eq int1
+    label .
+  end if
   .x dd v1
 }
 virtual at 0
@@ -1116,7 +1150,9 @@ alignof.int1 = 4
 
 ; `uint1` is a struct from `vector_types.h`.
 struc uint1 v1:? {
-  label .
+  if ~ . eq uint1
+    label .
+  end if
   .x dd v1
 }
 virtual at 0
@@ -1127,7 +1163,9 @@ alignof.uint1 = 4
 
 ; `int2` is a struct from `vector_types.h`.
 struc int2 v1:?,v2:? {
-  label .
+  if ~ . eq int2
+    label .
+  end if
   .x dd v1
   .y dd v2
 }
@@ -1139,7 +1177,9 @@ alignof.int2 = 8
 
 ; `uint2` is a struct from `vector_types.h`.
 struc uint2 v1:?,v2:? {
-  label .
+  if ~ . eq uint2
+    label .
+  end if
   .x dd v1
   .y dd v2
 }
@@ -1151,7 +1191,9 @@ alignof.uint2 = 8
 
 ; `int3` is a struct from `vector_types.h`.
 struc int3 v1:?,v2:?,v3:? {
-  label .
+  if ~ . eq int3
+    label .
+  end if
   .x dd v1
   .y dd v2
   .z dd v3
@@ -1164,7 +1206,9 @@ alignof.int3 = 4
 
 ; `uint3` is a struct from `vector_types.h`.
 struc uint3 v1:?,v2:?,v3:? {
-  label .
+  if ~ . eq uint3
+    label .
+  end if
   .x dd v1
   .y dd v2
   .z dd v3
@@ -1177,7 +1221,9 @@ alignof.uint3 = 4
 
 ; `int4` is a struct from `vector_types.h`.
 struc int4 v1:?,v2:?,v3:?,v4:? {
-  label .
+  if ~ . eq int4
+    label .
+  end if
   .x dd v1
   .y dd v2
   .z dd v3
@@ -1191,7 +1237,9 @@ alignof.int4 = 16
 
 ; `uint4` is a struct from `vector_types.h`.
 struc uint4 v1:?,v2:?,v3:?,v4:? {
-  label .
+  if ~ . eq uint4
+    label .
+  end if
   .x dd v1
   .y dd v2
   .z dd v3
@@ -1205,7 +1253,9 @@ alignof.uint4 = 16
 
 ; `long1` is a struct from `vector_types.h`.
 struc long1 v1:? {
-  label .
+  if ~ . eq long1
+    label .
+  end if
   .x dd v1
 }
 virtual at 0
@@ -1216,7 +1266,9 @@ alignof.long1 = 4
 
 ; `ulong1` is a struct from `vector_types.h`.
 struc ulong1 v1:? {
-  label .
+  if ~ . eq ulong1
+    label .
+  end if
   .x dd v1
 }
 virtual at 0
@@ -1227,7 +1279,9 @@ alignof.ulong1 = 4
 
 ; `long2` is a struct from `vector_types.h`.
 struc long2 v1:?,v2:? {
-  label .
+  if ~ . eq long2
+    label .
+  end if
   .x dd v1
   .y dd v2
 }
@@ -1239,7 +1293,9 @@ alignof.long2 = 8
 
 ; `ulong2` is a struct from `vector_types.h`.
 struc ulong2 v1:?,v2:? {
-  label .
+  if ~ . eq ulong2
+    label .
+  end if
   .x dd v1
   .y dd v2
 }
@@ -1251,7 +1307,9 @@ alignof.ulong2 = 8
 
 ; `long3` is a struct from `vector_types.h`.
 struc long3 v1:?,v2:?,v3:? {
-  label .
+  if ~ . eq long3
+    label .
+  end if
   .x dd v1
   .y dd v2
   .z dd v3
@@ -1264,7 +1322,9 @@ alignof.long3 = 4
 
 ; `ulong3` is a struct from `vector_types.h`.
 struc ulong3 v1:?,v2:?,v3:? {
-  label .
+  if ~ . eq ulong3
+    label .
+  end if
   .x dd v1
   .y dd v2
   .z dd v3
@@ -1277,7 +1337,9 @@ alignof.ulong3 = 4
 
 ; `long4` is a struct from `vector_types.h`. Deprecated.
 struc long4 v1:?,v2:?,v3:?,v4:? {
-  label .
+  if ~ . eq long4
+    label .
+  end if
   .x dd v1
   .y dd v2
   .z dd v3
@@ -1291,7 +1353,9 @@ alignof.long4 = 16
 
 ; `ulong4` is a struct from `vector_types.h`. Deprecated.
 struc ulong4 v1:?,v2:?,v3:?,v4:? {
-  label .
+  if ~ . eq ulong4
+    label .
+  end if
   .x dd v1
   .y dd v2
   .z dd v3
@@ -1305,7 +1369,9 @@ alignof.ulong4 = 16
 
 ; `long4_16a` is a struct from `vector_types.h`.
 struc long4_16a v1:?,v2:?,v3:?,v4:? {
-  label .
+  if ~ . eq long4_16a
+    label .
+  end if
   .x dd v1
   .y dd v2
   .z dd v3
@@ -1319,7 +1385,9 @@ alignof.long4_16a = 16
 
 ; `ulong4_16a` is a struct from `vector_types.h`.
 struc ulong4_16a v1:?,v2:?,v3:?,v4:? {
-  label .
+  if ~ . eq ulong4_16a
+    label .
+  end if
   .x dd v1
   .y dd v2
   .z dd v3
@@ -1333,7 +1401,9 @@ alignof.ulong4_16a = 16
 
 ; `long4_32a` is a struct from `vector_types.h`.
 struc long4_32a v1:?,v2:?,v3:?,v4:? {
-  label .
+  if ~ . eq long4_32a
+    label .
+  end if
   .x dd v1
   .y dd v2
   .z dd v3
@@ -1348,7 +1418,9 @@ alignof.long4_32a = 32
 
 ; `ulong4_32a` is a struct from `vector_types.h`.
 struc ulong4_32a v1:?,v2:?,v3:?,v4:? {
-  label .
+  if ~ . eq ulong4_32a
+    label .
+  end if
   .x dd v1
   .y dd v2
   .z dd v3
@@ -1363,7 +1435,9 @@ alignof.ulong4_32a = 32
 
 ; `float1` is a struct from `vector_types.h`.
 struc float1 v1:? {
-  label .
+  if ~ . eq float1
+    label .
+  end if
   .x dd v1
 }
 virtual at 0
@@ -1374,7 +1448,9 @@ alignof.float1 = 4
 
 ; `float2` is a struct from `vector_types.h`.
 struc float2 v1:?,v2:? {
-  label .
+  if ~ . eq float2
+    label .
+  end if
   .x dd v1
   .y dd v2
 }
@@ -1386,7 +1462,9 @@ alignof.float2 = 8
 
 ; `float3` is a struct from `vector_types.h`.
 struc float3 v1:?,v2:?,v3:? {
-  label .
+  if ~ . eq float3
+    label .
+  end if
   .x dd v1
   .y dd v2
   .z dd v3
@@ -1399,7 +1477,9 @@ alignof.float3 = 4
 
 ; `float4` is a struct from `vector_types.h`.
 struc float4 v1:?,v2:?,v3:?,v4:? {
-  label .
+  if ~ . eq float4
+    label .
+  end if
   .x dd v1
   .y dd v2
   .z dd v3
@@ -1413,7 +1493,9 @@ alignof.float4 = 16
 
 ; `longlong1` is a struct from `vector_types.h`.
 struc longlong1 v1:? {
-  label .
+  if ~ . eq longlong1
+    label .
+  end if
   .x dq v1
 }
 virtual at 0
@@ -1424,7 +1506,9 @@ alignof.longlong1 = 8
 
 ; `ulonglong1` is a struct from `vector_types.h`.
 struc ulonglong1 v1:? {
-  label .
+  if ~ . eq ulonglong1
+    label .
+  end if
   .x dq v1
 }
 virtual at 0
@@ -1435,7 +1519,9 @@ alignof.ulonglong1 = 8
 
 ; `longlong2` is a struct from `vector_types.h`.
 struc longlong2 v1:?,v2:? {
-  label .
+  if ~ . eq longlong2
+    label .
+  end if
   .x dq v1
   .y dq v2
 }
@@ -1447,7 +1533,9 @@ alignof.longlong2 = 16
 
 ; `ulonglong2` is a struct from `vector_types.h`.
 struc ulonglong2 v1:?,v2:? {
-  label .
+  if ~ . eq ulonglong2
+    label .
+  end if
   .x dq v1
   .y dq v2
 }
@@ -1459,7 +1547,9 @@ alignof.ulonglong2 = 16
 
 ; `longlong3` is a struct from `vector_types.h`.
 struc longlong3 v1:?,v2:?,v3:? {
-  label .
+  if ~ . eq longlong3
+    label .
+  end if
   .x dq v1
   .y dq v2
   .z dq v3
@@ -1472,7 +1562,9 @@ alignof.longlong3 = 8
 
 ; `ulonglong3` is a struct from `vector_types.h`.
 struc ulonglong3 v1:?,v2:?,v3:? {
-  label .
+  if ~ . eq ulonglong3
+    label .
+  end if
   .x dq v1
   .y dq v2
   .z dq v3
@@ -1485,7 +1577,9 @@ alignof.ulonglong3 = 8
 
 ; `longlong4` is a struct from `vector_types.h`. Deprecated.
 struc longlong4 v1:?,v2:?,v3:?,v4:? {
-  label .
+  if ~ . eq longlong4
+    label .
+  end if
   .x dq v1
   .y dq v2
   .z dq v3
@@ -1499,7 +1593,9 @@ alignof.longlong4 = 16
 
 ; `longlong4_16a` is a struct from `vector_types.h`.
 struc longlong4_16a v1:?,v2:?,v3:?,v4:? {
-  label .
+  if ~ . eq longlong4_16a
+    label .
+  end if
   .x dq v1
   .y dq v2
   .z dq v3
@@ -1513,7 +1609,9 @@ alignof.longlong4_16a = 16
 
 ; `longlong4_32a` is a struct from `vector_types.h`.
 struc longlong4_32a v1:?,v2:?,v3:?,v4:? {
-  label .
+  if ~ . eq longlong4_32a
+    label .
+  end if
   .x dq v1
   .y dq v2
   .z dq v3
@@ -1527,7 +1625,9 @@ alignof.longlong4_32a = 32
 
 ; `ulonglong4` is a struct from `vector_types.h`. Deprecated.
 struc ulonglong4 v1:?,v2:?,v3:?,v4:? {
-  label .
+  if ~ . eq ulonglong4
+    label .
+  end if
   .x dq v1
   .y dq v2
   .z dq v3
@@ -1541,7 +1641,9 @@ alignof.ulonglong4 = 16
 
 ; `ulonglong4_16a` is a struct from `vector_types.h`.
 struc ulonglong4_16a v1:?,v2:?,v3:?,v4:? {
-  label .
+  if ~ . eq ulonglong4_16a
+    label .
+  end if
   .x dq v1
   .y dq v2
   .z dq v3
@@ -1555,7 +1657,9 @@ alignof.ulonglong4_16a = 16
 
 ; `ulonglong4_32a` is a struct from `vector_types.h`.
 struc ulonglong4_32a v1:?,v2:?,v3:?,v4:? {
-  label .
+  if ~ . eq ulonglong4_32a
+    label .
+  end if
   .x dq v1
   .y dq v2
   .z dq v3
@@ -1569,7 +1673,9 @@ alignof.ulonglong4_32a = 32
 
 ; `double1` is a struct from `vector_types.h`.
 struc double1 v1:? {
-  label .
+  if ~ . eq double1
+    label .
+  end if
   .x dq v1
 }
 virtual at 0
@@ -1580,7 +1686,9 @@ alignof.double1 = 8
 
 ; `double2` is a struct from `vector_types.h`.
 struc double2 v1:?,v2:? {
-  label .
+  if ~ . eq double2
+    label .
+  end if
   .x dq v1
   .y dq v2
 }
@@ -1592,7 +1700,9 @@ alignof.double2 = 16
 
 ; `double3` is a struct from `vector_types.h`.
 struc double3 v1:?,v2:?,v3:? {
-  label .
+  if ~ . eq double3
+    label .
+  end if
   .x dq v1
   .y dq v2
   .z dq v3
@@ -1605,7 +1715,9 @@ alignof.double3 = 8
 
 ; `double4` is a struct from `vector_types.h`. Deprecated.
 struc double4 v1:?,v2:?,v3:?,v4:? {
-  label .
+  if ~ . eq double4
+    label .
+  end if
   .x dq v1
   .y dq v2
   .z dq v3
@@ -1619,7 +1731,9 @@ alignof.double4 = 16
 
 ; `double4_16a` is a struct from `vector_types.h`.
 struc double4_16a v1:?,v2:?,v3:?,v4:? {
-  label .
+  if ~ . eq double4_16a
+    label .
+  end if
   .x dq v1
   .y dq v2
   .z dq v3
@@ -1633,7 +1747,9 @@ alignof.double4_16a = 16
 
 ; `double4_32a` is a struct from `vector_types.h`.
 struc double4_32a v1:?,v2:?,v3:?,v4:? {
-  label .
+  if ~ . eq double4_32a
+    label .
+  end if
   .x dq v1
   .y dq v2
   .z dq v3
@@ -1647,7 +1763,9 @@ alignof.double4_32a = 32
 
 ; `dim3` is a struct from `vector_types.h`.
 struc dim3 v1:?,v2:?,v3:? {
-  label .
+  if ~ . eq dim3
+    label .
+  end if
   .x dd v1
   .y dd v2
   .z dd v3
@@ -1670,7 +1788,9 @@ alignof.cudaChannelFormatKind = 4
 
 ; `cudaChannelFormatDesc` is a struct from `driver_types.h`.
 struc cudaChannelFormatDesc v1:?,v2:?,v3:?,v4:?,v5:? {
-  label .
+  if ~ . eq cudaChannelFormatDesc
+    label .
+  end if
   .x dd v1
   .y dd v2
   .z dd v3
@@ -1705,7 +1825,9 @@ alignof.cudaMipmappedArray_const_t = 8
 
 ; `cudaArraySparseProperties_tileExtent` stands for a nameless struct in `driver_types.h`.
 struc cudaArraySparseProperties_tileExtent v1:?,v2:?,v3:? {
-  label .
+  if ~ . eq cudaArraySparseProperties_tileExtent
+    label .
+  end if
   .width dd v1
   .height dd v2
   .depth dd v3
@@ -1718,7 +1840,9 @@ alignof.cudaArraySparseProperties_tileExtent = 4
 
 ; `cudaArraySparseProperties` is a struct from `driver_types.h`.
 struc cudaArraySparseProperties v1,v2:?,v3:?,v4:? {
-  label .
+  if ~ . eq cudaArraySparseProperties
+    label .
+  end if
   .tileExtent cudaArraySparseProperties_tileExtent v1
   .miptailFirstLevel dd v2
   .miptailSize dq v3
@@ -1734,7 +1858,9 @@ alignof.cudaArraySparseProperties = 8
 
 ; `cudaArrayMemoryRequirements` is a struct from `driver_types.h`.
 struc cudaArrayMemoryRequirements v1:?,v2:? {
-  label .
+  if ~ . eq cudaArrayMemoryRequirements
+    label .
+  end if
   .size dq v1
   .alignment dq v2
   .reserved rd 4
@@ -1757,7 +1883,9 @@ alignof.cudaMemcpyKind = 4
 
 ; `cudaPitchedPtr` is a struct from `driver_types.h`.
 struc cudaPitchedPtr v1:?,v2:?,v3:?,v4:? {
-  label .
+  if ~ . eq cudaPitchedPtr
+    label .
+  end if
   .ptr dq v1
   .pitch dq v2
   .xsize dq v3
@@ -1771,7 +1899,9 @@ alignof.cudaPitchedPtr = 8
 
 ; `cudaExtent` is a struct from `driver_types.h`.
 struc cudaExtent v1:?,v2:?,v3:? {
-  label .
+  if ~ . eq cudaExtent
+    label .
+  end if
   .width dq v1
   .height dq v2
   .depth dq v3
@@ -1784,7 +1914,9 @@ alignof.cudaExtent = 8
 
 ; `cudaPos` is a struct from `driver_types.h`.
 struc cudaPos v1:?,v2:?,v3:? {
-  label .
+  if ~ . eq cudaPos
+    label .
+  end if
   .x dq v1
   .y dq v2
   .z dq v3
@@ -1797,7 +1929,9 @@ alignof.cudaPos = 8
 
 ; `cudaMemcpy3DParms` is a struct from `driver_types.h`.
 struc cudaMemcpy3DParms v1:?,v2,v3,v4:?,v5,v6,v7,v8:? {
-  label .
+  if ~ . eq cudaMemcpy3DParms
+    label .
+  end if
   .srcArray dq v1
   .srcPos cudaPos v2
   .srcPtr cudaPitchedPtr v3
@@ -1816,7 +1950,9 @@ alignof.cudaMemcpy3DParms = 8
 
 ; `cudaMemcpyNodeParams` is a struct from `driver_types.h`.
 struc cudaMemcpyNodeParams v1:?,v2 {
-  label .
+  if ~ . eq cudaMemcpyNodeParams
+    label .
+  end if
   .flags dd v1
   .reserved rd 3
   .copyParams cudaMemcpy3DParms v2
@@ -1829,7 +1965,9 @@ alignof.cudaMemcpyNodeParams = 8
 
 ; `cudaMemcpy3DPeerParms` is a struct from `driver_types.h`.
 struc cudaMemcpy3DPeerParms v1:?,v2,v3,v4:?,v5:?,v6,v7,v8:?,v9 {
-  label .
+  if ~ . eq cudaMemcpy3DPeerParms
+    label .
+  end if
   .srcArray dq v1
   .srcPos cudaPos v2
   .srcPtr cudaPitchedPtr v3
@@ -1850,7 +1988,9 @@ alignof.cudaMemcpy3DPeerParms = 8
 
 ; `cudaMemsetParams` is a struct from `driver_types.h`.
 struc cudaMemsetParams v1:?,v2:?,v3:?,v4:?,v5:?,v6:? {
-  label .
+  if ~ . eq cudaMemsetParams
+    label .
+  end if
   .dst dq v1
   .pitch dq v2
   .value dd v3
@@ -1866,7 +2006,9 @@ alignof.cudaMemsetParams = 8
 
 ; `cudaMemsetParamsV2` is a struct from `driver_types.h`.
 struc cudaMemsetParamsV2 v1:?,v2:?,v3:?,v4:?,v5:?,v6:? {
-  label .
+  if ~ . eq cudaMemsetParamsV2
+    label .
+  end if
   .dst dq v1
   .pitch dq v2
   .value dd v3
@@ -1887,7 +2029,9 @@ alignof.cudaAccessProperty = 4
 
 ; `cudaAccessPolicyWindow` is a struct from `driver_types.h`.
 struc cudaAccessPolicyWindow v1:?,v2:?,v3:?,v4:?,v5:? {
-  label .
+  if ~ . eq cudaAccessPolicyWindow
+    label .
+  end if
   .base_ptr dq v1
   .num_bytes dq v2
   .hitRatio dd v3
@@ -1908,7 +2052,9 @@ alignof.cudaHostFn_t = 8
 
 ; `cudaHostNodeParams` is a struct from `driver_types.h`.
 struc cudaHostNodeParams v1:?,v2:? {
-  label .
+  if ~ . eq cudaHostNodeParams
+    label .
+  end if
   .fn dq v1
   .userData dq v2
 }
@@ -1920,7 +2066,9 @@ alignof.cudaHostNodeParams = 8
 
 ; `cudaHostNodeParamsV2` is a struct from `driver_types.h`.
 struc cudaHostNodeParamsV2 v1:?,v2:? {
-  label .
+  if ~ . eq cudaHostNodeParamsV2
+    label .
+  end if
   .fn dq v1
   .userData dq v2
 }
@@ -1992,7 +2140,9 @@ alignof.cudaResourceViewFormat = 4
 
 ; `cudaResourceDesc_res_array` stands for a nameless struct in `driver_types.h`.
 struc cudaResourceDesc_res_array v1:? {
-  label .
+  if ~ . eq cudaResourceDesc_res_array
+    label .
+  end if
   .array dq v1
 }
 virtual at 0
@@ -2003,7 +2153,9 @@ alignof.cudaResourceDesc_res_array = 8
 
 ; `cudaResourceDesc_res_mipmap` stands for a nameless struct in `driver_types.h`.
 struc cudaResourceDesc_res_mipmap v1:? {
-  label .
+  if ~ . eq cudaResourceDesc_res_mipmap
+    label .
+  end if
   .mipmap dq v1
 }
 virtual at 0
@@ -2014,7 +2166,9 @@ alignof.cudaResourceDesc_res_mipmap = 8
 
 ; `cudaResourceDesc_res_linear` stands for a nameless struct in `driver_types.h`.
 struc cudaResourceDesc_res_linear v1:?,v2,v3:? {
-  label .
+  if ~ . eq cudaResourceDesc_res_linear
+    label .
+  end if
   .devPtr dq v1
   .desc cudaChannelFormatDesc v2
   rb 4
@@ -2028,7 +2182,9 @@ alignof.cudaResourceDesc_res_linear = 8
 
 ; `cudaResourceDesc_res_pitch2D` stands for a nameless struct in `driver_types.h`.
 struc cudaResourceDesc_res_pitch2D v1:?,v2,v3:?,v4:?,v5:? {
-  label .
+  if ~ . eq cudaResourceDesc_res_pitch2D
+    label .
+  end if
   .devPtr dq v1
   .desc cudaChannelFormatDesc v2
   rb 4
@@ -2044,7 +2200,9 @@ alignof.cudaResourceDesc_res_pitch2D = 8
 
 ; `cudaResourceDesc_res_reserved` stands for a nameless struct in `driver_types.h`.
 struc cudaResourceDesc_res_reserved {
-  label .
+  if ~ . eq cudaResourceDesc_res_reserved
+    label .
+  end if
   .reserved rd 32
 }
 virtual at 0
@@ -2055,7 +2213,9 @@ alignof.cudaResourceDesc_res_reserved = 4
 
 ; `cudaResourceDesc_res` stands for a nameless union in `driver_types.h`.
 struc cudaResourceDesc_res v1 {
-  label .
+  if ~ . eq cudaResourceDesc_res
+    label .
+  end if
   .array cudaResourceDesc_res_array v1
   virtual at $ - 8
     .mipmap cudaResourceDesc_res_mipmap
@@ -2079,7 +2239,9 @@ alignof.cudaResourceDesc_res = 8
 
 ; `cudaResourceDesc` is a struct from `driver_types.h`.
 struc cudaResourceDesc v1:?,v2,v3:? {
-  label .
+  if ~ . eq cudaResourceDesc
+    label .
+  end if
   .resType dd v1
   rb 4
   .res cudaResourceDesc_res v2
@@ -2094,7 +2256,9 @@ alignof.cudaResourceDesc = 8
 
 ; `cudaResourceViewDesc` is a struct from `driver_types.h`.
 struc cudaResourceViewDesc v1:?,v2:?,v3:?,v4:?,v5:?,v6:?,v7:?,v8:? {
-  label .
+  if ~ . eq cudaResourceViewDesc
+    label .
+  end if
   .format dd v1
   rb 4
   .width dq v2
@@ -2114,7 +2278,9 @@ alignof.cudaResourceViewDesc = 8
 
 ; `cudaPointerAttributes` is a struct from `driver_types.h`.
 struc cudaPointerAttributes v1:?,v2:?,v3:?,v4:? {
-  label .
+  if ~ . eq cudaPointerAttributes
+    label .
+  end if
   .type dd v1
   .device dd v2
   .devicePointer dq v3
@@ -2129,7 +2295,9 @@ alignof.cudaPointerAttributes = 8
 
 ; `cudaFuncAttributes` is a struct from `driver_types.h`.
 struc cudaFuncAttributes v1:?,v2:?,v3:?,v4:?,v5:?,v6:?,v7:?,v8:?,v9:?,v10:?,v11:?,v12:?,v13:?,v14:?,v15:?,v16:? {
-  label .
+  if ~ . eq cudaFuncAttributes
+    label .
+  end if
   .sharedSizeBytes dq v1
   .constSizeBytes dq v2
   .localSizeBytes dq v3
@@ -2232,7 +2400,9 @@ alignof.cudaMemLocationType = 4
 
 ; `cudaMemLocation` is a struct from `driver_types.h`.
 struc cudaMemLocation v1:?,v2:? {
-  label .
+  if ~ . eq cudaMemLocation
+    label .
+  end if
   .type dd v1
   .id dd v2
 }
@@ -2249,7 +2419,9 @@ alignof.cudaMemAccessFlags = 4
 
 ; `cudaMemAccessDesc` is a struct from `driver_types.h`.
 struc cudaMemAccessDesc v1,v2:? {
-  label .
+  if ~ . eq cudaMemAccessDesc
+    label .
+  end if
   .location cudaMemLocation v1
   .flags dd v2
 }
@@ -2271,7 +2443,9 @@ alignof.cudaMemAllocationHandleType = 4
 
 ; `cudaMemPoolProps` is a struct from `driver_types.h`.
 struc cudaMemPoolProps v1:?,v2:?,v3,v4:?,v5:?,v6:? {
-  label .
+  if ~ . eq cudaMemPoolProps
+    label .
+  end if
   .allocType dd v1
   .handleTypes dd v2
   .location cudaMemLocation v3
@@ -2288,7 +2462,9 @@ alignof.cudaMemPoolProps = 8
 
 ; `cudaMemPoolPtrExportData` is a struct from `driver_types.h`.
 struc cudaMemPoolPtrExportData {
-  label .
+  if ~ . eq cudaMemPoolPtrExportData
+    label .
+  end if
   .reserved rb 64
 }
 virtual at 0
@@ -2299,7 +2475,9 @@ alignof.cudaMemPoolPtrExportData = 1
 
 ; `cudaMemAllocNodeParams` is a struct from `driver_types.h`.
 struc cudaMemAllocNodeParams v1,v2:?,v3:?,v4:?,v5:? {
-  label .
+  if ~ . eq cudaMemAllocNodeParams
+    label .
+  end if
   .poolProps cudaMemPoolProps v1
   .accessDescs dq v2
   .accessDescCount dq v3
@@ -2314,7 +2492,9 @@ alignof.cudaMemAllocNodeParams = 8
 
 ; `cudaMemAllocNodeParamsV2` is a struct from `driver_types.h`.
 struc cudaMemAllocNodeParamsV2 v1,v2:?,v3:?,v4:?,v5:? {
-  label .
+  if ~ . eq cudaMemAllocNodeParamsV2
+    label .
+  end if
   .poolProps cudaMemPoolProps v1
   .accessDescs dq v2
   .accessDescCount dq v3
@@ -2329,7 +2509,9 @@ alignof.cudaMemAllocNodeParamsV2 = 8
 
 ; `cudaMemFreeNodeParams` is a struct from `driver_types.h`.
 struc cudaMemFreeNodeParams v1:? {
-  label .
+  if ~ . eq cudaMemFreeNodeParams
+    label .
+  end if
   .dptr dq v1
 }
 virtual at 0
@@ -2355,7 +2537,9 @@ alignof.cudaMemcpySrcAccessOrder = 4
 
 ; `cudaMemcpyAttributes` is a struct from `driver_types.h`.
 struc cudaMemcpyAttributes v1:?,v2,v3,v4:? {
-  label .
+  if ~ . eq cudaMemcpyAttributes
+    label .
+  end if
   .srcAccessOrder dd v1
   .srcLocHint cudaMemLocation v2
   .dstLocHint cudaMemLocation v3
@@ -2374,7 +2558,9 @@ alignof.cudaMemcpy3DOperandType = 4
 
 ; `cudaOffset3D` is a struct from `driver_types.h`.
 struc cudaOffset3D v1:?,v2:?,v3:? {
-  label .
+  if ~ . eq cudaOffset3D
+    label .
+  end if
   .x dq v1
   .y dq v2
   .z dq v3
@@ -2387,7 +2573,9 @@ alignof.cudaOffset3D = 8
 
 ; `cudaMemcpy3DOperand_op_ptr` stands for a nameless struct in `driver_types.h`.
 struc cudaMemcpy3DOperand_op_ptr v1:?,v2:?,v3:?,v4 {
-  label .
+  if ~ . eq cudaMemcpy3DOperand_op_ptr
+    label .
+  end if
   .ptr dq v1
   .rowLength dq v2
   .layerHeight dq v3
@@ -2401,7 +2589,9 @@ alignof.cudaMemcpy3DOperand_op_ptr = 8
 
 ; `cudaMemcpy3DOperand_op_array` stands for a nameless struct in `driver_types.h`.
 struc cudaMemcpy3DOperand_op_array v1:?,v2 {
-  label .
+  if ~ . eq cudaMemcpy3DOperand_op_array
+    label .
+  end if
   .array dq v1
   .offset cudaOffset3D v2
 }
@@ -2413,7 +2603,9 @@ alignof.cudaMemcpy3DOperand_op_array = 8
 
 ; `cudaMemcpy3DOperand_op` stands for a nameless union in `driver_types.h`.
 struc cudaMemcpy3DOperand_op v1 {
-  label .
+  if ~ . eq cudaMemcpy3DOperand_op
+    label .
+  end if
   .ptr cudaMemcpy3DOperand_op_ptr v1
   virtual at $ - 32
     .array cudaMemcpy3DOperand_op_array
@@ -2427,7 +2619,9 @@ alignof.cudaMemcpy3DOperand_op = 8
 
 ; `cudaMemcpy3DOperand` is a struct from `driver_types.h`.
 struc cudaMemcpy3DOperand v1:?,v2 {
-  label .
+  if ~ . eq cudaMemcpy3DOperand
+    label .
+  end if
   .type dd v1
   rb 4
   .op cudaMemcpy3DOperand_op v2
@@ -2440,7 +2634,9 @@ alignof.cudaMemcpy3DOperand = 8
 
 ; `cudaMemcpy3DBatchOp` is a struct from `driver_types.h`.
 struc cudaMemcpy3DBatchOp v1,v2,v3,v4:?,v5:? {
-  label .
+  if ~ . eq cudaMemcpy3DBatchOp
+    label .
+  end if
   .src cudaMemcpy3DOperand v1
   .dst cudaMemcpy3DOperand v2
   .extent cudaExtent v3
@@ -2480,7 +2676,9 @@ alignof.cudaUUID_t = 1
 
 ; `cudaDeviceProp` is a struct from `driver_types.h`.
 struc cudaDeviceProp v1,v2:?,v3:?,v4:?,v5:?,v6:?,v7:?,v8:?,v9:?,v10:?,v11:?,v12:?,v13:?,v14:?,v15:?,v16:?,v17:?,v18:?,v19:?,v20:?,v21:?,v22:?,v23:?,v24:?,v25:?,v26:?,v27:?,v28:?,v29:?,v30:?,v31:?,v32:?,v33:?,v34:?,v35:?,v36:?,v37:?,v38:?,v39:?,v40:?,v41:?,v42:?,v43:?,v44:?,v45:?,v46:?,v47:?,v48:?,v49:?,v50:?,v51:?,v52:?,v53:?,v54:?,v55:?,v56:?,v57:?,v58:?,v59:?,v60:?,v61:?,v62:?,v63:?,v64:?,v65:?,v66:?,v67:?,v68:?,v69:?,v70:?,v71:?,v72:?,v73:?,v74:? {
-  label .
+  if ~ . eq cudaDeviceProp
+    label .
+  end if
   .name rb 256
   .uuid CUuuid_st v1
   .luid rb 8
@@ -2586,7 +2784,9 @@ alignof.cudaDeviceProp = 8
 
 ; `cudaIpcEventHandle_st` is a struct from `driver_types.h`.
 struc cudaIpcEventHandle_st {
-  label .
+  if ~ . eq cudaIpcEventHandle_st
+    label .
+  end if
   .reserved rb 64
 }
 virtual at 0
@@ -2607,7 +2807,9 @@ alignof.cudaIpcEventHandle_t = 1
 
 ; `cudaIpcMemHandle_st` is a struct from `driver_types.h`.
 struc cudaIpcMemHandle_st {
-  label .
+  if ~ . eq cudaIpcMemHandle_st
+    label .
+  end if
   .reserved rb 64
 }
 virtual at 0
@@ -2628,7 +2830,9 @@ alignof.cudaIpcMemHandle_t = 1
 
 ; `cudaMemFabricHandle_st` is a struct from `driver_types.h`.
 struc cudaMemFabricHandle_st {
-  label .
+  if ~ . eq cudaMemFabricHandle_st
+    label .
+  end if
   .reserved rb 64
 }
 virtual at 0
@@ -2654,7 +2858,9 @@ alignof.cudaExternalMemoryHandleType = 4
 
 ; `cudaExternalMemoryHandleDesc_handle_win32` stands for a nameless struct in `driver_types.h`.
 struc cudaExternalMemoryHandleDesc_handle_win32 v1:?,v2:? {
-  label .
+  if ~ . eq cudaExternalMemoryHandleDesc_handle_win32
+    label .
+  end if
   .handle dq v1
   .name dq v2
 }
@@ -2666,7 +2872,9 @@ alignof.cudaExternalMemoryHandleDesc_handle_win32 = 8
 
 ; `cudaExternalMemoryHandleDesc_handle` stands for a nameless union in `driver_types.h`.
 struc cudaExternalMemoryHandleDesc_handle v1:? {
-  label .
+  if ~ . eq cudaExternalMemoryHandleDesc_handle
+    label .
+  end if
   .fd dd v1
   virtual at $ - 4
     .win32 cudaExternalMemoryHandleDesc_handle_win32
@@ -2684,7 +2892,9 @@ alignof.cudaExternalMemoryHandleDesc_handle = 8
 
 ; `cudaExternalMemoryHandleDesc` is a struct from `driver_types.h`.
 struc cudaExternalMemoryHandleDesc v1:?,v2,v3:?,v4:? {
-  label .
+  if ~ . eq cudaExternalMemoryHandleDesc
+    label .
+  end if
   .type dd v1
   rb 4
   .handle cudaExternalMemoryHandleDesc_handle v2
@@ -2701,7 +2911,9 @@ alignof.cudaExternalMemoryHandleDesc = 8
 
 ; `cudaExternalMemoryBufferDesc` is a struct from `driver_types.h`.
 struc cudaExternalMemoryBufferDesc v1:?,v2:?,v3:? {
-  label .
+  if ~ . eq cudaExternalMemoryBufferDesc
+    label .
+  end if
   .offset dq v1
   .size dq v2
   .flags dd v3
@@ -2716,7 +2928,9 @@ alignof.cudaExternalMemoryBufferDesc = 8
 
 ; `cudaExternalMemoryMipmappedArrayDesc` is a struct from `driver_types.h`.
 struc cudaExternalMemoryMipmappedArrayDesc v1:?,v2,v3,v4:?,v5:? {
-  label .
+  if ~ . eq cudaExternalMemoryMipmappedArrayDesc
+    label .
+  end if
   .offset dq v1
   .formatDesc cudaChannelFormatDesc v2
   rb 4
@@ -2738,7 +2952,9 @@ alignof.cudaExternalSemaphoreHandleType = 4
 
 ; `cudaExternalSemaphoreHandleDesc_handle_win32` stands for a nameless struct in `driver_types.h`.
 struc cudaExternalSemaphoreHandleDesc_handle_win32 v1:?,v2:? {
-  label .
+  if ~ . eq cudaExternalSemaphoreHandleDesc_handle_win32
+    label .
+  end if
   .handle dq v1
   .name dq v2
 }
@@ -2750,7 +2966,9 @@ alignof.cudaExternalSemaphoreHandleDesc_handle_win32 = 8
 
 ; `cudaExternalSemaphoreHandleDesc_handle` stands for a nameless union in `driver_types.h`.
 struc cudaExternalSemaphoreHandleDesc_handle v1:? {
-  label .
+  if ~ . eq cudaExternalSemaphoreHandleDesc_handle
+    label .
+  end if
   .fd dd v1
   virtual at $ - 4
     .win32 cudaExternalSemaphoreHandleDesc_handle_win32
@@ -2768,7 +2986,9 @@ alignof.cudaExternalSemaphoreHandleDesc_handle = 8
 
 ; `cudaExternalSemaphoreHandleDesc` is a struct from `driver_types.h`.
 struc cudaExternalSemaphoreHandleDesc v1:?,v2,v3:? {
-  label .
+  if ~ . eq cudaExternalSemaphoreHandleDesc
+    label .
+  end if
   .type dd v1
   rb 4
   .handle cudaExternalSemaphoreHandleDesc_handle v2
@@ -2784,7 +3004,9 @@ alignof.cudaExternalSemaphoreHandleDesc = 8
 
 ; `cudaExternalSemaphoreSignalParams_params_fence` stands for a nameless struct in `driver_types.h`.
 struc cudaExternalSemaphoreSignalParams_params_fence v1:? {
-  label .
+  if ~ . eq cudaExternalSemaphoreSignalParams_params_fence
+    label .
+  end if
   .value dq v1
 }
 virtual at 0
@@ -2795,7 +3017,9 @@ alignof.cudaExternalSemaphoreSignalParams_params_fence = 8
 
 ; `cudaExternalSemaphoreSignalParams_params_nvSciSync` stands for a nameless union in `driver_types.h`.
 struc cudaExternalSemaphoreSignalParams_params_nvSciSync v1:? {
-  label .
+  if ~ . eq cudaExternalSemaphoreSignalParams_params_nvSciSync
+    label .
+  end if
   .fence dq v1
   virtual at $ - 8
     .reserved dq ?
@@ -2809,7 +3033,9 @@ alignof.cudaExternalSemaphoreSignalParams_params_nvSciSync = 8
 
 ; `cudaExternalSemaphoreSignalParams_params_keyedMutex` stands for a nameless struct in `driver_types.h`.
 struc cudaExternalSemaphoreSignalParams_params_keyedMutex v1:? {
-  label .
+  if ~ . eq cudaExternalSemaphoreSignalParams_params_keyedMutex
+    label .
+  end if
   .key dq v1
 }
 virtual at 0
@@ -2820,7 +3046,9 @@ alignof.cudaExternalSemaphoreSignalParams_params_keyedMutex = 8
 
 ; `cudaExternalSemaphoreSignalParams_params` stands for a nameless struct in `driver_types.h`.
 struc cudaExternalSemaphoreSignalParams_params v1,v2,v3 {
-  label .
+  if ~ . eq cudaExternalSemaphoreSignalParams_params
+    label .
+  end if
   .fence cudaExternalSemaphoreSignalParams_params_fence v1
   .nvSciSync cudaExternalSemaphoreSignalParams_params_nvSciSync v2
   .keyedMutex cudaExternalSemaphoreSignalParams_params_keyedMutex v3
@@ -2834,7 +3062,9 @@ alignof.cudaExternalSemaphoreSignalParams_params = 8
 
 ; `cudaExternalSemaphoreSignalParams` is a struct from `driver_types.h`.
 struc cudaExternalSemaphoreSignalParams v1,v2:? {
-  label .
+  if ~ . eq cudaExternalSemaphoreSignalParams
+    label .
+  end if
   .params cudaExternalSemaphoreSignalParams_params v1
   .flags dd v2
   .reserved rd 16
@@ -2848,7 +3078,9 @@ alignof.cudaExternalSemaphoreSignalParams = 8
 
 ; `cudaExternalSemaphoreWaitParams_params_fence` stands for a nameless struct in `driver_types.h`.
 struc cudaExternalSemaphoreWaitParams_params_fence v1:? {
-  label .
+  if ~ . eq cudaExternalSemaphoreWaitParams_params_fence
+    label .
+  end if
   .value dq v1
 }
 virtual at 0
@@ -2859,7 +3091,9 @@ alignof.cudaExternalSemaphoreWaitParams_params_fence = 8
 
 ; `cudaExternalSemaphoreWaitParams_params_nvSciSync` stands for a nameless union in `driver_types.h`.
 struc cudaExternalSemaphoreWaitParams_params_nvSciSync v1:? {
-  label .
+  if ~ . eq cudaExternalSemaphoreWaitParams_params_nvSciSync
+    label .
+  end if
   .fence dq v1
   virtual at $ - 8
     .reserved dq ?
@@ -2873,7 +3107,9 @@ alignof.cudaExternalSemaphoreWaitParams_params_nvSciSync = 8
 
 ; `cudaExternalSemaphoreWaitParams_params_keyedMutex` stands for a nameless struct in `driver_types.h`.
 struc cudaExternalSemaphoreWaitParams_params_keyedMutex v1:?,v2:? {
-  label .
+  if ~ . eq cudaExternalSemaphoreWaitParams_params_keyedMutex
+    label .
+  end if
   .key dq v1
   .timeoutMs dd v2
   rb 4
@@ -2886,7 +3122,9 @@ alignof.cudaExternalSemaphoreWaitParams_params_keyedMutex = 8
 
 ; `cudaExternalSemaphoreWaitParams_params` stands for a nameless struct in `driver_types.h`.
 struc cudaExternalSemaphoreWaitParams_params v1,v2,v3 {
-  label .
+  if ~ . eq cudaExternalSemaphoreWaitParams_params
+    label .
+  end if
   .fence cudaExternalSemaphoreWaitParams_params_fence v1
   .nvSciSync cudaExternalSemaphoreWaitParams_params_nvSciSync v2
   .keyedMutex cudaExternalSemaphoreWaitParams_params_keyedMutex v3
@@ -2900,7 +3138,9 @@ alignof.cudaExternalSemaphoreWaitParams_params = 8
 
 ; `cudaExternalSemaphoreWaitParams` is a struct from `driver_types.h`.
 struc cudaExternalSemaphoreWaitParams v1,v2:? {
-  label .
+  if ~ . eq cudaExternalSemaphoreWaitParams
+    label .
+  end if
   .params cudaExternalSemaphoreWaitParams_params v1
   .flags dd v2
   .reserved rd 16
@@ -2974,7 +3214,9 @@ alignof.cudaLibraryOption = 4
 
 ; `cudalibraryHostUniversalFunctionAndDataTable` is a struct from `driver_types.h`.
 struc cudalibraryHostUniversalFunctionAndDataTable v1:?,v2:?,v3:?,v4:? {
-  label .
+  if ~ . eq cudalibraryHostUniversalFunctionAndDataTable
+    label .
+  end if
   .functionTable dq v1
   .functionWindowSize dq v2
   .dataTable dq v3
@@ -3013,7 +3255,9 @@ alignof.cudaCGScope = 4
 
 ; `cudaKernelNodeParams` is a struct from `driver_types.h`.
 struc cudaKernelNodeParams v1:?,v2,v3,v4:?,v5:?,v6:? {
-  label .
+  if ~ . eq cudaKernelNodeParams
+    label .
+  end if
   .func dq v1
   .gridDim dim3 v2
   .blockDim dim3 v3
@@ -3030,7 +3274,9 @@ alignof.cudaKernelNodeParams = 8
 
 ; `cudaKernelNodeParamsV2` is a struct from `driver_types.h`.
 struc cudaKernelNodeParamsV2 v1:?,v2,v3,v4:?,v5:?,v6:? {
-  label .
+  if ~ . eq cudaKernelNodeParamsV2
+    label .
+  end if
   .func dq v1
   .gridDim dim3 v2
   .blockDim dim3 v3
@@ -3047,7 +3293,9 @@ alignof.cudaKernelNodeParamsV2 = 8
 
 ; `cudaExternalSemaphoreSignalNodeParams` is a struct from `driver_types.h`.
 struc cudaExternalSemaphoreSignalNodeParams v1:?,v2:?,v3:? {
-  label .
+  if ~ . eq cudaExternalSemaphoreSignalNodeParams
+    label .
+  end if
   .extSemArray dq v1
   .paramsArray dq v2
   .numExtSems dd v3
@@ -3061,7 +3309,9 @@ alignof.cudaExternalSemaphoreSignalNodeParams = 8
 
 ; `cudaExternalSemaphoreSignalNodeParamsV2` is a struct from `driver_types.h`.
 struc cudaExternalSemaphoreSignalNodeParamsV2 v1:?,v2:?,v3:? {
-  label .
+  if ~ . eq cudaExternalSemaphoreSignalNodeParamsV2
+    label .
+  end if
   .extSemArray dq v1
   .paramsArray dq v2
   .numExtSems dd v3
@@ -3075,7 +3325,9 @@ alignof.cudaExternalSemaphoreSignalNodeParamsV2 = 8
 
 ; `cudaExternalSemaphoreWaitNodeParams` is a struct from `driver_types.h`.
 struc cudaExternalSemaphoreWaitNodeParams v1:?,v2:?,v3:? {
-  label .
+  if ~ . eq cudaExternalSemaphoreWaitNodeParams
+    label .
+  end if
   .extSemArray dq v1
   .paramsArray dq v2
   .numExtSems dd v3
@@ -3089,7 +3341,9 @@ alignof.cudaExternalSemaphoreWaitNodeParams = 8
 
 ; `cudaExternalSemaphoreWaitNodeParamsV2` is a struct from `driver_types.h`.
 struc cudaExternalSemaphoreWaitNodeParamsV2 v1:?,v2:?,v3:? {
-  label .
+  if ~ . eq cudaExternalSemaphoreWaitNodeParamsV2
+    label .
+  end if
   .extSemArray dq v1
   .paramsArray dq v2
   .numExtSems dd v3
@@ -3113,7 +3367,9 @@ alignof.cudaGraphConditionalNodeType = 4
 
 ; `cudaConditionalNodeParams` is a struct from `driver_types.h`.
 struc cudaConditionalNodeParams v1:?,v2:?,v3:?,v4:? {
-  label .
+  if ~ . eq cudaConditionalNodeParams
+    label .
+  end if
   .handle dq v1
   .type dd v2
   .size dd v3
@@ -3137,7 +3393,9 @@ alignof.cudaGraphChildGraphNodeOwnership = 4
 
 ; `cudaChildGraphNodeParams` is a struct from `driver_types.h`.
 struc cudaChildGraphNodeParams v1:?,v2:? {
-  label .
+  if ~ . eq cudaChildGraphNodeParams
+    label .
+  end if
   .graph dq v1
   .ownership dd v2
   rb 4
@@ -3150,7 +3408,9 @@ alignof.cudaChildGraphNodeParams = 8
 
 ; `cudaEventRecordNodeParams` is a struct from `driver_types.h`.
 struc cudaEventRecordNodeParams v1:? {
-  label .
+  if ~ . eq cudaEventRecordNodeParams
+    label .
+  end if
   .event dq v1
 }
 virtual at 0
@@ -3161,7 +3421,9 @@ alignof.cudaEventRecordNodeParams = 8
 
 ; `cudaEventWaitNodeParams` is a struct from `driver_types.h`.
 struc cudaEventWaitNodeParams v1:? {
-  label .
+  if ~ . eq cudaEventWaitNodeParams
+    label .
+  end if
   .event dq v1
 }
 virtual at 0
@@ -3172,7 +3434,9 @@ alignof.cudaEventWaitNodeParams = 8
 
 ; `cudaGraphNodeParams_anon1` stands for a nameless union in `driver_types.h`.
 struc cudaGraphNodeParams_anon1 {
-  label .
+  if ~ . eq cudaGraphNodeParams_anon1
+    label .
+  end if
   .reserved1 rq 29
   virtual at $ - 232
     .kernel cudaKernelNodeParamsV2
@@ -3219,7 +3483,9 @@ alignof.cudaGraphNodeParams_anon1 = 8
 
 ; `cudaGraphNodeParams` is a struct from `driver_types.h`.
 struc cudaGraphNodeParams v1:?,v2:? {
-  label .
+  if ~ . eq cudaGraphNodeParams
+    label .
+  end if
   .type dd v1
   .reserved0 rd 3
   .reserved1 rq 29
@@ -3279,7 +3545,9 @@ alignof.cudaGraphDependencyType = 4
 
 ; `cudaGraphEdgeData_st` is a struct from `driver_types.h`.
 struc cudaGraphEdgeData_st v1:?,v2:?,v3:? {
-  label .
+  if ~ . eq cudaGraphEdgeData_st
+    label .
+  end if
   .from_port db v1
   .to_port db v2
   .type db v3
@@ -3318,7 +3586,9 @@ alignof.cudaGraphInstantiateResult = 4
 
 ; `cudaGraphInstantiateParams_st` is a struct from `driver_types.h`.
 struc cudaGraphInstantiateParams_st v1:?,v2:?,v3:?,v4:? {
-  label .
+  if ~ . eq cudaGraphInstantiateParams_st
+    label .
+  end if
   .flags dq v1
   .uploadStream dq v2
   .errNode_out dq v3
@@ -3343,7 +3613,9 @@ alignof.cudaGraphInstantiateParams = 8
 
 ; `cudaGraphExecUpdateResultInfo_st` is a struct from `driver_types.h`.
 struc cudaGraphExecUpdateResultInfo_st v1:?,v2:?,v3:? {
-  label .
+  if ~ . eq cudaGraphExecUpdateResultInfo_st
+    label .
+  end if
   .result dd v1
   rb 4
   .errorNode dq v2
@@ -3377,7 +3649,9 @@ alignof.cudaGraphKernelNodeField = 4
 
 ; `cudaGraphKernelNodeUpdate_updateData_param` stands for a nameless struct in `driver_types.h`.
 struc cudaGraphKernelNodeUpdate_updateData_param v1:?,v2:?,v3:? {
-  label .
+  if ~ . eq cudaGraphKernelNodeUpdate_updateData_param
+    label .
+  end if
   .pValue dq v1
   .offset dq v2
   .size dq v3
@@ -3390,7 +3664,9 @@ alignof.cudaGraphKernelNodeUpdate_updateData_param = 8
 
 ; `cudaGraphKernelNodeUpdate_updateData` stands for a nameless union in `driver_types.h`.
 struc cudaGraphKernelNodeUpdate_updateData v1 {
-  label .
+  if ~ . eq cudaGraphKernelNodeUpdate_updateData
+    label .
+  end if
   .gridDim dim3 v1
   virtual at $ - 12
     .param cudaGraphKernelNodeUpdate_updateData_param
@@ -3408,7 +3684,9 @@ alignof.cudaGraphKernelNodeUpdate_updateData = 8
 
 ; `cudaGraphKernelNodeUpdate` is a struct from `driver_types.h`.
 struc cudaGraphKernelNodeUpdate v1:?,v2:?,v3 {
-  label .
+  if ~ . eq cudaGraphKernelNodeUpdate
+    label .
+  end if
   .node dq v1
   .field dd v2
   rb 4
@@ -3447,7 +3725,9 @@ alignof.cudaLaunchMemSyncDomain = 4
 
 ; `cudaLaunchMemSyncDomainMap_st` is a struct from `driver_types.h`.
 struc cudaLaunchMemSyncDomainMap_st v1:?,v2:? {
-  label .
+  if ~ . eq cudaLaunchMemSyncDomainMap_st
+    label .
+  end if
   .default_ db v1
   .remote db v2
 }
@@ -3474,7 +3754,9 @@ alignof.cudaLaunchAttributeID = 4
 
 ; `cudaLaunchAttributeValue_clusterDim` stands for a nameless struct in `driver_types.h`.
 struc cudaLaunchAttributeValue_clusterDim v1:?,v2:?,v3:? {
-  label .
+  if ~ . eq cudaLaunchAttributeValue_clusterDim
+    label .
+  end if
   .x dd v1
   .y dd v2
   .z dd v3
@@ -3487,7 +3769,9 @@ alignof.cudaLaunchAttributeValue_clusterDim = 4
 
 ; `cudaLaunchAttributeValue_programmaticEvent` stands for a nameless struct in `driver_types.h`.
 struc cudaLaunchAttributeValue_programmaticEvent v1:?,v2:?,v3:? {
-  label .
+  if ~ . eq cudaLaunchAttributeValue_programmaticEvent
+    label .
+  end if
   .event dq v1
   .flags dd v2
   .triggerAtBlockStart dd v3
@@ -3500,7 +3784,9 @@ alignof.cudaLaunchAttributeValue_programmaticEvent = 8
 
 ; `cudaLaunchAttributeValue_preferredClusterDim` stands for a nameless struct in `driver_types.h`.
 struc cudaLaunchAttributeValue_preferredClusterDim v1:?,v2:?,v3:? {
-  label .
+  if ~ . eq cudaLaunchAttributeValue_preferredClusterDim
+    label .
+  end if
   .x dd v1
   .y dd v2
   .z dd v3
@@ -3513,7 +3799,9 @@ alignof.cudaLaunchAttributeValue_preferredClusterDim = 4
 
 ; `cudaLaunchAttributeValue_launchCompletionEvent` stands for a nameless struct in `driver_types.h`.
 struc cudaLaunchAttributeValue_launchCompletionEvent v1:?,v2:? {
-  label .
+  if ~ . eq cudaLaunchAttributeValue_launchCompletionEvent
+    label .
+  end if
   .event dq v1
   .flags dd v2
   rb 4
@@ -3526,7 +3814,9 @@ alignof.cudaLaunchAttributeValue_launchCompletionEvent = 8
 
 ; `cudaLaunchAttributeValue_deviceUpdatableKernelNode` stands for a nameless struct in `driver_types.h`.
 struc cudaLaunchAttributeValue_deviceUpdatableKernelNode v1:?,v2:? {
-  label .
+  if ~ . eq cudaLaunchAttributeValue_deviceUpdatableKernelNode
+    label .
+  end if
   .deviceUpdatable dd v1
   rb 4
   .devNode dq v2
@@ -3539,7 +3829,9 @@ alignof.cudaLaunchAttributeValue_deviceUpdatableKernelNode = 8
 
 ; `cudaLaunchAttributeValue` is a union from `driver_types.h`.
 struc cudaLaunchAttributeValue {
-  label .
+  if ~ . eq cudaLaunchAttributeValue
+    label .
+  end if
   .pad rb 64
   virtual at $ - 64
     .accessPolicyWindow cudaAccessPolicyWindow
@@ -3595,7 +3887,9 @@ alignof.cudaLaunchAttributeValue = 8
 
 ; `cudaLaunchAttribute_st` is a struct from `driver_types.h`.
 struc cudaLaunchAttribute_st v1:?,v2 {
-  label .
+  if ~ . eq cudaLaunchAttribute_st
+    label .
+  end if
   .id dd v1
   .pad rb 4
   .val cudaLaunchAttributeValue v2
@@ -3618,7 +3912,9 @@ alignof.cudaLaunchAttribute = 8
 
 ; `cudaLaunchConfig_st` is a struct from `driver_types.h`.
 struc cudaLaunchConfig_st v1,v2,v3:?,v4:?,v5:?,v6:? {
-  label .
+  if ~ . eq cudaLaunchConfig_st
+    label .
+  end if
   .gridDim dim3 v1
   .blockDim dim3 v2
   .dynamicSmemBytes dq v3
@@ -3665,7 +3961,9 @@ alignof.cudaAsyncNotificationType = 4
 
 ; `cudaAsyncNotificationInfo_info_overBudget` stands for a nameless struct in `driver_types.h`.
 struc cudaAsyncNotificationInfo_info_overBudget v1:? {
-  label .
+  if ~ . eq cudaAsyncNotificationInfo_info_overBudget
+    label .
+  end if
   .bytesOverBudget dq v1
 }
 virtual at 0
@@ -3676,7 +3974,9 @@ alignof.cudaAsyncNotificationInfo_info_overBudget = 8
 
 ; `cudaAsyncNotificationInfo_info` stands for a nameless union in `driver_types.h`.
 struc cudaAsyncNotificationInfo_info v1 {
-  label .
+  if ~ . eq cudaAsyncNotificationInfo_info
+    label .
+  end if
   .overBudget cudaAsyncNotificationInfo_info_overBudget v1
 }
 virtual at 0
@@ -3687,7 +3987,9 @@ alignof.cudaAsyncNotificationInfo_info = 8
 
 ; `cudaAsyncNotificationInfo` is a struct from `driver_types.h`.
 struc cudaAsyncNotificationInfo v1:?,v2 {
-  label .
+  if ~ . eq cudaAsyncNotificationInfo
+    label .
+  end if
   .type dd v1
   rb 4
   .info cudaAsyncNotificationInfo_info v2
@@ -3765,7 +4067,9 @@ alignof.cudaTextureReadMode = 4
 
 ; `cudaTextureDesc` is a struct from `texture_types.h`.
 struc cudaTextureDesc v1:?,v2:?,v3:?,v4:?,v5:?,v6:?,v7:?,v8:?,v9:?,v10:?,v11:? {
-  label .
+  if ~ . eq cudaTextureDesc
+    label .
+  end if
   .addressMode rd 3
   .filterMode dd v1
   .readMode dd v2

@@ -1238,7 +1238,9 @@ alignof.cudnnSeverity_t = 4
 
 ; `cudnnDebugStruct` is a struct from `cudnn_graph.h`. Present in 9.0.0 and later.
 struc cudnnDebugStruct v1:?,v2:?,v3:?,v4:?,v5:?,v6:?,v7:?,v8:?,v9:?,v10:? {
-  label .
+  if ~ . eq cudnnDebugStruct
+    label .
+  end if
   .cudnn_version dd v1
   .cudnnStatus dd v2
   .time_sec dd v3
@@ -1290,7 +1292,9 @@ alignof.cudnnBackendDescriptor_t = 8
 
 ; `cudnnFractionStruct` is a struct from `cudnn_graph.h`. Present in 9.0.0 and later.
 struc cudnnFractionStruct v1:?,v2:? {
-  label .
+  if ~ . eq cudnnFractionStruct
+    label .
+  end if
   .numerator dq v1
   .denominator dq v2
 }
@@ -1662,7 +1666,9 @@ alignof.cudnnConvolutionDescriptor_t = 8
 
 ; `cudnnConvolutionFwdAlgoPerfStruct` is a struct from `cudnn_cnn.h`. Present in 9.0.0 and later. Deprecated.
 struc cudnnConvolutionFwdAlgoPerfStruct v1:?,v2:?,v3:?,v4:?,v5:?,v6:? {
-  label .
+  if ~ . eq cudnnConvolutionFwdAlgoPerfStruct
+    label .
+  end if
   .algo dd v1
   .status dd v2
   .time dd v3
@@ -1691,7 +1697,9 @@ alignof.cudnnConvolutionFwdAlgoPerf_t = 8
 
 ; `cudnnConvolutionBwdDataAlgoPerfStruct` is a struct from `cudnn_cnn.h`. Present in 9.0.0 and later. Deprecated.
 struc cudnnConvolutionBwdDataAlgoPerfStruct v1:?,v2:?,v3:?,v4:?,v5:?,v6:? {
-  label .
+  if ~ . eq cudnnConvolutionBwdDataAlgoPerfStruct
+    label .
+  end if
   .algo dd v1
   .status dd v2
   .time dd v3
@@ -1755,7 +1763,9 @@ alignof.cudnnFusedOpsVariantParamLabel_t = 4
 
 ; `cudnnConvolutionBwdFilterAlgoPerfStruct` is a struct from `cudnn_cnn.h`. Present in 9.0.0 and later. Deprecated.
 struc cudnnConvolutionBwdFilterAlgoPerfStruct v1:?,v2:?,v3:?,v4:?,v5:?,v6:? {
-  label .
+  if ~ . eq cudnnConvolutionBwdFilterAlgoPerfStruct
+    label .
+  end if
   .algo dd v1
   .status dd v2
   .time dd v3
@@ -1794,7 +1804,9 @@ alignof.cudnnGnnAggOp_t = 4
 
 ; `cudnnGnnCscGraph_t` is a struct from `cudnn_gnn_ops.h`.
 struc cudnnGnnCscGraph_t v1:?,v2:?,v3:?,v4:?,v5:?,v6:?,v7:?,v8:?,v9:? {
-  label .
+  if ~ . eq cudnnGnnCscGraph_t
+    label .
+  end if
   .cscOffsets dq v1
   .cscIndices dq v2
   .mapCscToCoo dq v3
@@ -1819,7 +1831,9 @@ alignof.cudnnGnnActivationOp_t = 4
 
 ; `cudnnGnnMhaParams_t` is a struct from `cudnn_gnn_ops.h`.
 struc cudnnGnnMhaParams_t v1:?,v2:?,v3:?,v4:? {
-  label .
+  if ~ . eq cudnnGnnMhaParams_t
+    label .
+  end if
   .activation dd v1
   .activationAlpha dd v2
   .numHeads dd v3

@@ -13,7 +13,9 @@ alignof.cudaGraph_t = 8
 
 ; `CUuuid_st` is a struct from `driver_types.h`.
 struc CUuuid_st {
-  label .
+  if ~ . eq CUuuid_st
+    label .
+  end if
   .bytes rb 16
 }
 virtual at 0

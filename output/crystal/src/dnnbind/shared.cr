@@ -14,7 +14,7 @@ lib LibDnnbindShared
   # `cudaGraph_t` is a handle from `driver_types.h`.
   type CudaGraph = Void*
 
-  # `CUuuid_st` is a struct from `driver_types.h`.
+  # `CUuuid_st` is a struct from `driver_types.h`. It is also `CUuuid`.
   struct Uuid
     bytes : LibC::Char[16]
   end

@@ -1,0 +1,115 @@
+//! The stored formats: IR files and profiles.
+
+use dnnbind_headers::{
+    Pin, Profile,
+    ir::{Direction, Library},
+    snapshots,
+};
+use proptest::{prelude::*, test_runner::RngSeed};
+
+fn nvrtc() -> Library {
+    snapshots::load("nvrtc", "13.0.88").unwrap()
+}
+
+fn refusal(right: &str, wrong: &str) -> String {
+    let text = nvrtc().to_json();
+    assert!(text.contains(right));
+    Library::from_json("pond.json", &text.replacen(right, wrong, 1))
+        .unwrap_err()
+        .to_string()
+}
+
+#[test]
+fn every_snapshot_survives_a_round_trip() {
+    for pin in Pin::all().unwrap() {
+        let library = snapshots::load(&pin.name, &pin.version).unwrap();
+        assert_eq!(
+            Library::from_json("copy", &library.to_json()).unwrap(),
+            library
+        );
+    }
+}
+
+/// The counts are those of NVIDIA's header, taken with grep.
+#[test]
+fn cudnn_keeps_the_facts_of_its_comments() {
+    let cudnn = snapshots::load("cudnn", "9.29.0").unwrap();
+    let notes = || cudnn.functions().map(|(item, _)| &item.notes);
+    assert_eq!(notes().filter(|notes| notes.deprecated).count(), 135);
+    assert_eq!(notes().filter(|notes| notes.since.is_some()).count(), 228);
+
+    let (_, forward) = cudnn
+        .functions()
+        .find(|(i, _)| i.name == "cudnnConvolutionForward")
+        .unwrap();
+    let written = forward
+        .signature
+        .params
+        .iter()
+        .filter(|p| p.direction != Some(Direction::In));
+    let written: Vec<_> = written
+        .map(|param| param.name.as_deref().unwrap())
+        .collect();
+    assert_eq!(written, ["workSpace", "y"]);
+}
+
+#[test]
+fn a_bad_ir_file_is_refused_with_its_cause() {
+    for (right, wrong, cause) in [
+        (
+            "\"format\":1",
+            "\"format\":2,\"novel\":0",
+            "Upgrade dnnbind",
+        ),
+        ("\"header\"", "\"heeder\"", "unknown field `heeder`"),
+        ("\"nvrtcVersion\"", "\"x(); evil\"", "no identifier"),
+        (
+            "{\"named\":\"nvrtcResult\"}",
+            "{\"named\":\"absent\"}",
+            "not declared",
+        ),
+        (
+            "\"is\":\"opaque\"",
+            "\"is\":{\"typedef\":{\"named\":\"_nvrtcProgram\"}}",
+            "before it is declared",
+        ),
+    ] {
+        let message = refusal(right, wrong);
+        assert!(
+            message.starts_with("pond.json") && message.contains(cause),
+            "{message}"
+        );
+    }
+}
+
+#[test]
+fn a_profile_with_a_wrong_key_is_refused() {
+    let text = include_str!("../profiles/nvrtc.toml");
+    let mistyped = Profile::from_toml("p.toml", &text.replace("prefixes", "prefix")).unwrap_err();
+    assert!(
+        mistyped.to_string().contains("unknown field `prefix`"),
+        "{mistyped}"
+    );
+
+    let stale = format!("{text}\n[[function]]\nnames = ['nvrtcGone*']\nabsent_on = ['win64']");
+    let stale = Profile::from_toml("p.toml", &stale)
+        .unwrap()
+        .check_keys(&[&nvrtc()]);
+    assert!(
+        stale
+            .unwrap_err()
+            .to_string()
+            .contains("function.names `nvrtcGone*`")
+    );
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), ..Default::default() })]
+
+    #[test]
+    fn a_truncated_ir_file_is_never_taken_for_a_smaller_library(fraction in 0.0..1.0) {
+        let text = nvrtc().to_json();
+        let cut = (text.trim_end().len() as f64 * fraction) as usize;
+        prop_assert!(Library::from_json("cut.json", &text[..cut]).is_err());
+    }
+}

@@ -1,0 +1,32 @@
+//! Builds the GPU tests into the folder given, with a script that runs them.
+
+use std::{env, fs, path::PathBuf};
+
+use dnnbind_headers::ir::Target;
+use dnnbind_tests::{Subject, programs, tools::write};
+
+fn main() {
+    let folder = PathBuf::from(env::args_os().nth(1).expect("usage: gpu-bundle DIR"));
+    fs::create_dir_all(&folder).unwrap();
+    let linux = Target::LinuxX86_64;
+
+    programs::rust("driver-exports", linux, false, &folder);
+    let driver = Subject::named("cuda").library;
+    let symbols: Vec<_> = driver
+        .functions()
+        .map(|(_, each)| &*each.link_name)
+        .collect();
+    write(&folder, "driver-symbols.txt", symbols.join("\n"));
+
+    let tests = [
+        programs::rust("pooling", linux, false, &folder),
+        programs::fasm("pooling", linux, &folder),
+        programs::crystal("pooling", &folder),
+    ];
+    let mut script = include_str!("../../programs/run.sh").to_owned();
+    script += "\ncheck ./rust-driver-exports driver-symbols.txt\n";
+    for test in tests {
+        script += &format!("check ./{}\n", test.file_name().unwrap().display());
+    }
+    programs::make_executable(&write(&folder, "run.sh", script + "finish\n"));
+}

@@ -1,0 +1,144 @@
+//! The names that a header declares, according to gcc and nothing of ours.
+
+use std::{collections::BTreeMap, fs, process::Command};
+
+use dnnbind_headers::ir::{Kind, Library, Target};
+
+use crate::{
+    Subject,
+    tools::{run, scratch, write},
+};
+
+const STANDARD_HEADERS: &str =
+    "#include <limits.h>\n#include <stddef.h>\n#include <stdint.h>\n#include <stdlib.h>\n";
+
+/// What a name belongs to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[allow(missing_docs, reason = "the names say it")]
+pub enum Class {
+    Function,
+    Macro,
+    Type,
+    Enumerator,
+    Field,
+}
+
+/// How often each name is declared. Only fields repeat.
+pub type Inventory = BTreeMap<(Class, String), usize>;
+
+/// What the subject's header adds to the headers that it builds on.
+pub fn declared(subject: &Subject) -> Inventory {
+    let mut baseline = STANDARD_HEADERS.to_owned();
+    if subject.name() == "cudnn" {
+        baseline += "#include <cuda_runtime_api.h>\n#include <library_types.h>\n";
+    }
+    let mut names = list(subject, &(baseline.clone() + &subject.include_line()));
+    for (key, count) in list(subject, &baseline) {
+        names
+            .entry(key)
+            .and_modify(|total| *total -= count.min(*total));
+    }
+    names.retain(|_, count| *count > 0);
+    names
+}
+
+/// The names in `declared` that `library` neither binds nor lists as skipped.
+pub fn unaccounted(declared: &Inventory, library: &Library) -> Vec<String> {
+    let mut known: BTreeMap<(bool, &str), usize> = BTreeMap::new();
+    for item in &library.items {
+        known.extend(
+            item.declared_names()
+                .into_iter()
+                .map(|name| ((false, name), usize::MAX)),
+        );
+        if let Kind::Record(record) = &item.kind {
+            for field in &record.fields {
+                *known.entry((true, &field.name)).or_default() += 1;
+            }
+        }
+    }
+    known.extend(
+        library
+            .skipped
+            .iter()
+            .map(|each| ((false, &*each.name), usize::MAX)),
+    );
+    let lacking = declared.iter().filter(|((class, name), count)| {
+        known
+            .get(&(*class == Class::Field, name))
+            .is_none_or(|have| have < count)
+    });
+    lacking
+        .map(|((class, name), _)| format!("{class:?} {name}"))
+        .collect()
+}
+
+/// Each name by which C code can call a function, with the symbol that the call links to.
+pub fn callable(subject: &Subject) -> BTreeMap<String, String> {
+    let declared = declared(subject);
+    let names = declared
+        .keys()
+        .filter(|(class, _)| matches!(class, Class::Function | Class::Macro));
+    let lines: String = names
+        .map(|(_, name)| format!("@\"{name}\"@{name}\n"))
+        .collect();
+    let folder = scratch();
+    let source = write(folder.path(), "names.c", subject.include_line() + &lines);
+    let expanded = run(subject
+        .gcc(Target::LinuxX86_64)
+        .args(["-E", "-P"])
+        .arg(source));
+    let pairs = expanded
+        .lines()
+        .filter_map(|line| line.strip_prefix("@\"")?.split_once("\"@"));
+    pairs
+        .map(|(name, symbol)| (name.to_owned(), symbol.trim().to_owned()))
+        .filter(|(_, symbol)| declared.contains_key(&(Class::Function, symbol.clone())))
+        .collect()
+}
+
+fn list(subject: &Subject, text: &str) -> Inventory {
+    let folder = scratch();
+    let source = write(folder.path(), "list.c", text);
+    let (object, prototypes) = (source.with_extension("o"), source.with_extension("txt"));
+    let gcc = || subject.gcc(Target::LinuxX86_64);
+    run(gcc()
+        .args(["-c", "-g", "-fno-eliminate-unused-debug-types", "-aux-info"])
+        .args([&prototypes, &source])
+        .arg("-o")
+        .arg(&object));
+
+    let mut names = Inventory::new();
+    let mut add = |class, name: &str| *names.entry((class, name.to_owned())).or_default() += 1;
+    let is_separator = |c: char| !c.is_ascii_alphanumeric() && c != '_';
+    for line in run(gcc().args(["-E", "-dM"]).arg(&source)).lines() {
+        add(
+            Class::Macro,
+            line["#define ".len()..].split(is_separator).next().unwrap(),
+        );
+    }
+    for line in fs::read_to_string(prototypes).unwrap().lines() {
+        if let Some((head, _)) = line
+            .split_once("*/")
+            .and_then(|(_, rest)| rest.split_once(" ("))
+        {
+            add(Class::Function, head.rsplit(is_separator).next().unwrap());
+        }
+    }
+    let mut class = None;
+    for line in run(Command::new("readelf").arg("--debug-dump=info").arg(object)).lines() {
+        if let Some((_, tag)) = line.split_once("(DW_TAG_") {
+            class = match tag.trim_end_matches(')') {
+                "typedef" | "structure_type" | "union_type" | "enumeration_type" => {
+                    Some(Class::Type)
+                }
+                "enumerator" => Some(Class::Enumerator),
+                "member" => Some(Class::Field),
+                _ => None,
+            };
+        } else if let Some(class) = class.filter(|_| line.contains("DW_AT_name")) {
+            add(class, line.split_whitespace().last().unwrap());
+        }
+    }
+    names
+}

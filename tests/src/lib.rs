@@ -1,0 +1,9 @@
+//! What the tests share. A failure here is a failed test, so these functions panic.
+
+pub mod inventory;
+pub mod probe;
+pub mod programs;
+mod subject;
+pub mod tools;
+
+pub use subject::{Output, Subject};

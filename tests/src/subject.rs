@@ -1,0 +1,193 @@
+//! A library under test, and the bindings made for it.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use dnnbind_gen::Language;
+use dnnbind_headers::{
+    Cache, Pin, Platform, Profile,
+    ir::{Library, Target},
+    snapshots,
+};
+use tempfile::TempDir;
+use walkdir::WalkDir;
+
+use crate::tools::{gcc, root, scratch, write};
+
+/// A library's IR, and the real headers that it must agree with.
+pub struct Subject {
+    /// The IR.
+    pub library: Library,
+    /// How its header is read.
+    pub profile: Profile,
+    /// Where its headers are.
+    pub include_dirs: Vec<PathBuf>,
+}
+
+fn cache() -> Cache {
+    Cache::open().unwrap().without_downloads()
+}
+
+fn cached<T>(result: Result<T, dnnbind_headers::Error>) -> T {
+    result.unwrap_or_else(|error| panic!("{error}\n`cargo xtask test` downloads the packages."))
+}
+
+impl Subject {
+    /// The libraries of the committed output.
+    pub fn pinned() -> Vec<Self> {
+        let subject = |pin: &Pin| Self {
+            library: snapshots::load(&pin.name, &pin.version).unwrap(),
+            profile: Profile::built_in(&pin.name).unwrap(),
+            include_dirs: cached(cache().include_dirs(pin)),
+        };
+        Pin::all().unwrap().iter().map(subject).collect()
+    }
+
+    /// One of the [`pinned`](Self::pinned) libraries.
+    pub fn named(name: &str) -> Self {
+        Self::pinned()
+            .into_iter()
+            .find(|subject| subject.name() == name)
+            .unwrap()
+    }
+
+    /// Any header, as the library `name`.
+    pub fn of_header(name: &str, header: &Path) -> Self {
+        let file = header.file_name().unwrap().to_str().unwrap();
+        let text = format!(
+            "format = 1\nname = '{name}'\ntitle = '{name}'\nsource.header = '{file}'\n\
+             files = {{ linux = 'lib{name}.so', windows = '{name}.dll' }}"
+        );
+        let profile = Profile::from_toml(name, &text).unwrap();
+        let include_dirs = vec![header.parent().unwrap().to_owned()];
+        let library = dnnbind_headers::read(&profile, "1.0", &include_dirs);
+        Self {
+            library: library.unwrap_or_else(|error| panic!("{error}")),
+            profile,
+            include_dirs,
+        }
+    }
+
+    /// The library's short name.
+    pub fn name(&self) -> &str {
+        &self.library.info.name
+    }
+
+    /// The line that includes its header.
+    pub fn include_line(&self) -> String {
+        format!("#include <{}>\n", self.profile.header())
+    }
+
+    /// gcc, set up to find its header.
+    pub fn gcc(&self, target: Target) -> Command {
+        let mut command = gcc(target);
+        command
+            .args(["-std=gnu11", "-w"])
+            .args(self.preprocessor_flags());
+        command
+    }
+
+    /// The `-I` and `-D` flags that its header needs.
+    pub fn preprocessor_flags(&self) -> Vec<String> {
+        let dirs = self
+            .include_dirs
+            .iter()
+            .map(|dir| format!("-I{}", dir.display()));
+        let defines = self
+            .profile
+            .defines()
+            .iter()
+            .map(|name| format!("-D{name}"));
+        dirs.chain(defines).collect()
+    }
+
+    /// The folder of a pinned library's real binaries.
+    pub fn library_dir(name: &str, target: Target) -> PathBuf {
+        let platform = match target {
+            Target::Win64 => Platform::Windows,
+            _ => Platform::Linux,
+        };
+        let pin = Pin::all().unwrap().into_iter().find(|pin| pin.name == name);
+        cached(cache().library_dir(&pin.unwrap(), platform))
+    }
+
+    /// The folders of all the real binaries.
+    pub fn library_dirs(target: Target) -> Vec<PathBuf> {
+        ["cudnn", "cudart", "nvrtc"]
+            .map(|name| Self::library_dir(name, target))
+            .into()
+    }
+}
+
+/// A folder of bindings for each language.
+pub struct Output {
+    /// The Cargo package.
+    pub rust: PathBuf,
+    /// The includes.
+    pub fasm: PathBuf,
+    /// The shard.
+    pub crystal: PathBuf,
+    _folder: Option<TempDir>,
+}
+
+impl Output {
+    /// The output in the repository.
+    pub fn committed() -> Self {
+        Self {
+            rust: root().join("runtime/sys"),
+            fasm: root().join("output/fasm"),
+            crystal: root().join("output/crystal"),
+            _folder: None,
+        }
+    }
+
+    fn temporary() -> Self {
+        let folder = scratch();
+        Self {
+            rust: folder.path().join("rust"),
+            fasm: folder.path().join("fasm"),
+            crystal: folder.path().join("crystal"),
+            _folder: Some(folder),
+        }
+    }
+
+    /// Fresh output for `libraries`.
+    pub fn generated(libraries: &[Library]) -> Self {
+        let output = Self::temporary();
+        for (language, folder) in output.folders() {
+            dnnbind_gen::generate(language, libraries)
+                .files
+                .write(folder)
+                .unwrap();
+        }
+        output
+    }
+
+    /// A copy of the committed output in which `right` has become `wrong`.
+    pub fn planted(right: &str, wrong: &str) -> Self {
+        let (original, copy) = (Self::committed(), Self::temporary());
+        let mut found = false;
+        for ((_, from), (_, to)) in original.folders().into_iter().zip(copy.folders()) {
+            let entries = WalkDir::new(from).into_iter().map(Result::unwrap);
+            for entry in entries.filter(|entry| entry.file_type().is_file()) {
+                let text = fs::read_to_string(entry.path()).unwrap();
+                found |= text.contains(right);
+                let name = entry.path().strip_prefix(from).unwrap();
+                write(to, name.to_str().unwrap(), text.replace(right, wrong));
+            }
+        }
+        assert!(found, "the output has no {right:?} to replace");
+        copy
+    }
+
+    fn folders(&self) -> [(Language, &Path); 3] {
+        [
+            (Language::Rust, &self.rust),
+            (Language::Fasm, &self.fasm),
+            (Language::Crystal, &self.crystal),
+        ]
+    }
+}

@@ -1,0 +1,117 @@
+//! Every constant, size, alignment and offset, as each language sees it, against gcc.
+
+use dnnbind_gen::Language::{self, Crystal, Fasm, Rust};
+use dnnbind_headers::ir::Target::{self, LinuxAarch64, LinuxX86_64, Win64};
+use dnnbind_tests::{Output, Subject, probe, tools::succeed};
+
+fn agrees(language: Language, target: Target) {
+    let output = Output::committed();
+    let compare = |subject: &Subject| succeed(probe::compare(subject, &output, language, target));
+    let facts: usize = Subject::pinned().iter().map(compare).sum();
+    println!("{language:?} on {target}: {facts} facts agree with gcc");
+    assert!(facts > 5000, "only {facts} facts were compared");
+}
+
+#[test]
+#[ignore = "run by `cargo xtask test`"]
+fn rust_on_linux() {
+    agrees(Rust, LinuxX86_64);
+}
+
+#[test]
+#[ignore = "run by `cargo xtask test`"]
+fn rust_on_win64() {
+    agrees(Rust, Win64);
+}
+
+#[test]
+#[ignore = "run by `cargo xtask test`"]
+fn fasm_on_linux() {
+    agrees(Fasm, LinuxX86_64);
+}
+
+#[test]
+#[ignore = "run by `cargo xtask test`"]
+fn fasm_on_win64() {
+    agrees(Fasm, Win64);
+}
+
+#[test]
+#[ignore = "run by `cargo xtask test`"]
+fn crystal_on_linux() {
+    agrees(Crystal, LinuxX86_64);
+}
+
+#[test]
+#[ignore = "run by `cargo xtask test`"]
+fn crystal_on_win64() {
+    agrees(Crystal, Win64);
+}
+
+#[test]
+#[ignore = "run by `cargo xtask test`"]
+fn the_ir_on_aarch64() {
+    for subject in Subject::pinned() {
+        assert!(succeed(probe::compare_ir(&subject, LinuxAarch64)) > 0);
+    }
+}
+
+#[test]
+#[ignore = "run by `cargo xtask test`"]
+fn planted_mistakes_are_found() {
+    let cudnn = Subject::named("cudnn");
+    let old_code = "CUDNN_STATUS_BAD_PARAM: 3, but gcc says 2000";
+    let short_struct = "size of cudnnConvolutionFwdAlgoPerf_t: 36, but gcc says 48";
+    for (language, right, wrong, report) in [
+        (Rust, " = 2000,", " = 3,", old_code),
+        (
+            Rust,
+            "memory: usize",
+            "memory: u32",
+            "size_of::<cudnnConvolutionFwdAlgoPerfStruct>() == 48",
+        ),
+        (Fasm, " = 2000\n", " = 3\n", old_code),
+        (
+            Fasm,
+            ".memory dq",
+            ".memory dd",
+            "PerfStruct.determinism: 20, but gcc says 24",
+        ),
+        (
+            Fasm,
+            "equ 1.0e-5",
+            "equ 1.0e-4",
+            "CUDNN_LRN_MIN_K (DoubleBits)",
+        ),
+        (Crystal, " = 2000\n", " = 3\n", old_code),
+        (
+            Crystal,
+            "memory : LibC::SizeT",
+            "memory : LibC::Int",
+            short_struct,
+        ),
+    ] {
+        let found = probe::compare(
+            &cudnn,
+            &Output::planted(right, wrong),
+            language,
+            LinuxX86_64,
+        );
+        let found = found.expect_err(wrong);
+        assert!(
+            found.contains(report),
+            "{language:?} with {wrong:?} gave:\n{found}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "run by `cargo xtask test`"]
+fn a_planted_linux_layout_is_found_on_win64() {
+    let output = Output::planted(".reserved rd 8", ".reserved rq 8");
+    let found = probe::compare(&Subject::named("cudart"), &output, Fasm, Win64).unwrap_err();
+    assert!(
+        found.contains("size of cudaPointerAttributes: 88, but gcc says 56"),
+        "{found}"
+    );
+}
