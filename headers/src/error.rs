@@ -19,11 +19,13 @@ pub enum Error {
         diagnostics: String,
     },
 
-    #[error("cannot download {package}: {cause}\nCheck the network and pip's configuration.")]
+    #[error(
+        "cannot download {package}: {cause}\nCheck the network and that client's configuration."
+    )]
     Download { package: String, cause: String },
 
     #[error(
-        "{package} has SHA-256 {found}, but the pin says {expected}; the download was discarded.\nTry again, and check which index pip uses."
+        "{package} has SHA-256 {found}, but the pin says {expected}; the download was discarded.\nTry again, and check which mirror is used."
     )]
     Hash {
         package: String,

@@ -14,6 +14,7 @@ mod versioned;
 
 use std::path::PathBuf;
 
+pub use annotate::record_removals;
 pub use error::Error;
 pub use parse::libclang_version;
 pub use profile::Profile;

@@ -21,7 +21,7 @@ fn refusal(right: &str, wrong: &str) -> String {
 
 #[test]
 fn every_snapshot_survives_a_round_trip() {
-    for pin in Pin::all().unwrap() {
+    for pin in Pin::current().unwrap() {
         let library = snapshots::load(&pin.name, &pin.version).unwrap();
         assert_eq!(
             Library::from_json("copy", &library.to_json()).unwrap(),

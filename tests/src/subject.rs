@@ -43,7 +43,7 @@ impl Subject {
             profile: Profile::built_in(&pin.name).unwrap(),
             include_dirs: cached(cache().include_dirs(pin)),
         };
-        Pin::all().unwrap().iter().map(subject).collect()
+        Pin::current().unwrap().iter().map(subject).collect()
     }
 
     /// One of the [`pinned`](Self::pinned) libraries.
@@ -110,7 +110,10 @@ impl Subject {
             Target::Win64 => Platform::Windows,
             _ => Platform::Linux,
         };
-        let pin = Pin::all().unwrap().into_iter().find(|pin| pin.name == name);
+        let pin = Pin::current()
+            .unwrap()
+            .into_iter()
+            .find(|pin| pin.name == name);
         cached(cache().library_dir(&pin.unwrap(), platform))
     }
 

@@ -19,17 +19,35 @@ const OUTPUTS: [(Language, &str); 3] = [
     (Language::Crystal, "output/crystal"),
 ];
 
-pub fn run(check: bool, offline: bool) -> Result<()> {
-    let pins = Pin::all()?;
-    let libraries = if offline {
-        read_snapshots(&pins)?
+pub fn run(check: bool, offline: bool, parse_older: bool) -> Result<()> {
+    if offline {
+        eprintln!("Reading {SNAPSHOTS}");
     } else {
-        read_headers(&pins)?
+        system::install(system::for_generating())?;
+        eprintln!("Parsing with {}", dnnbind_headers::libclang_version()?);
+    }
+    let read = |pins: Vec<Pin>, parse: bool| -> Result<Vec<Library>> {
+        pins.iter()
+            .map(if parse { read_headers } else { read_snapshot })
+            .collect()
     };
+    let mut libraries = read(Pin::current()?, !offline)?;
+    let older = read(Pin::older()?, parse_older)?;
+    for library in &mut libraries {
+        let profile = Profile::built_in(&library.info.name)?;
+        let mut releases: Vec<_> = older
+            .iter()
+            .filter(|o| o.info.name == library.info.name)
+            .collect();
+        dnnbind_headers::record_removals(library, &releases, &profile);
+        releases.push(library);
+        profile.check_keys(&releases)?;
+    }
 
     let mut snapshots = Files::default();
     libraries
         .iter()
+        .chain(&older)
         .for_each(|library| snapshots.add_snapshot(library));
     let mut folders = vec![(SNAPSHOTS, snapshots)];
     let mut skipped_by_language = Vec::new();
@@ -68,43 +86,39 @@ pub fn run(check: bool, offline: bool) -> Result<()> {
     Ok(())
 }
 
-fn read_snapshots(pins: &[Pin]) -> Result<Vec<Library>> {
-    eprintln!("Reading {SNAPSHOTS}");
-    let read = |pin: &Pin| {
-        let path = root()
-            .join(SNAPSHOTS)
-            .join(snapshots::file_name(&pin.name, &pin.version));
-        let origin = path.display().to_string();
-        let text = fs::read_to_string(&path).with_context(|| format!("cannot read {origin}"))?;
-        Ok(Library::from_json(&origin, &text)?)
-    };
-    let libraries: Result<_> = pins.iter().map(read).collect();
-    libraries.map_err(|error| anyhow!("{error:#}\nRun without --offline to rebuild the snapshots."))
+fn read_snapshot(pin: &Pin) -> Result<Library> {
+    let path = root()
+        .join(SNAPSHOTS)
+        .join(snapshots::file_name(&pin.name, &pin.version));
+    let origin = path.display().to_string();
+    let text = fs::read_to_string(&path).with_context(|| format!("cannot read {origin}"));
+    text.and_then(|text| Ok(Library::from_json(&origin, &text)?))
+        .map_err(|error| {
+            anyhow!(
+                "{error:#}\nRestore it with git, or rebuild it with `cargo xtask generate --older`."
+            )
+        })
 }
 
-fn read_headers(pins: &[Pin]) -> Result<Vec<Library>> {
-    system::install(system::for_generating())?;
-    eprintln!("Parsing with {}", dnnbind_headers::libclang_version()?);
-    let cache = Cache::open()?;
-    let read = |pin: &Pin| {
-        let include_dirs = cache.include_dirs(pin).map_err(|error| match error {
-            Error::Download { .. } => anyhow!(
-                "{error}\n`cargo xtask generate --offline` starts from the committed snapshots instead."
-            ),
-            other => other.into(),
-        })?;
-        let profile = Profile::built_in(&pin.name)?;
-        eprintln!(
-            "Reading {} of {} {}",
-            profile.header(),
-            pin.name,
-            pin.version
-        );
-        let library = dnnbind_headers::read(&profile, &pin.version, &include_dirs)?;
-        profile.check_keys(&[&library])?;
-        Ok(library)
-    };
-    pins.iter().map(read).collect()
+fn read_headers(pin: &Pin) -> Result<Library> {
+    let include_dirs = Cache::open()?.include_dirs(pin).map_err(|error| match error {
+        Error::Download { .. } => anyhow!(
+            "{error}\n`cargo xtask generate --offline` starts from the committed snapshots instead."
+        ),
+        other => other.into(),
+    })?;
+    let profile = Profile::built_in(&pin.name)?;
+    eprintln!(
+        "Reading {} of {} {}",
+        profile.header(),
+        pin.name,
+        pin.version
+    );
+    Ok(dnnbind_headers::read(
+        &profile,
+        &pin.version,
+        &include_dirs,
+    )?)
 }
 
 fn print_table(libraries: &[Library]) {

@@ -28,6 +28,9 @@ enum Task {
         /// Start from the snapshots: no network, Python or libclang
         #[arg(long)]
         offline: bool,
+        /// Parse the older pinned releases too (1 GB more, and needs micromamba)
+        #[arg(long, conflicts_with = "offline")]
+        older: bool,
     },
     /// Install what the tests need, and run all that need no GPU
     Test,
@@ -43,7 +46,11 @@ enum Task {
 
 fn main() -> ExitCode {
     let result = match Task::parse() {
-        Task::Generate { check, offline } => generate::run(check, offline),
+        Task::Generate {
+            check,
+            offline,
+            older,
+        } => generate::run(check, offline, older),
         Task::Test => testing::test(),
         Task::GpuTest => testing::gpu_test(),
         Task::GpuBundle { out } => testing::gpu_bundle(out).map(drop),

@@ -75,7 +75,7 @@ fn ensure_supported_host() -> Result<()> {
 fn fetch(platforms: &[Platform]) -> Result<Vec<PathBuf>> {
     let cache = Cache::open()?;
     let mut folders = Vec::new();
-    for pin in Pin::all()? {
+    for pin in Pin::current()? {
         cache.include_dirs(&pin)?;
         for platform in platforms {
             folders.push(cache.library_dir(&pin, *platform)?);

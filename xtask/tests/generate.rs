@@ -142,7 +142,7 @@ fn a_damaged_snapshot_is_named() {
     let checkout = Checkout::copy();
     checkout.write("headers/snapshots/nvrtc-13.0.88.json", "{\"format\":1,");
     let text = said(&mut checkout.offline("generate --offline"), false);
-    assert!(text.contains("nvrtc-13.0.88.json is not valid") && text.contains("without --offline"));
+    assert!(text.contains("nvrtc-13.0.88.json is not valid") && text.contains("Restore it"));
 }
 
 #[test]
@@ -212,6 +212,11 @@ fn a_download_with_another_hash_is_discarded() {
 
 fn gives_the_committed_bytes(libclang: u32) {
     let checkout = Checkout::empty();
+    for pin in dnnbind_headers::Pin::older().unwrap() {
+        let name = dnnbind_headers::snapshots::file_name(&pin.name, &pin.version);
+        let path = Path::new("headers/snapshots").join(name);
+        checkout.write(&path, &committed()[&path]);
+    }
     let file = format!("/usr/lib/llvm-{libclang}/lib/libclang-{libclang}.so.1");
     let text = said(checkout.xtask("generate").env("LIBCLANG_PATH", file), true);
     assert!(

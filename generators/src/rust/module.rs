@@ -52,11 +52,11 @@ impl<'a> Module<'a> {
 
     pub fn of_library(&mut self, library: &'a Library, shared: &Shared) -> String {
         let info = &library.info;
-        self.status = info.status.as_deref().and_then(|name| {
-            let item = self.index.get(name)?;
+        self.status = info.status.as_ref().and_then(|status| {
+            let item = self.index.get(&status.ty)?;
             match &item.kind {
                 Kind::Typedef(ty) => self.index.definition(ty).map(|item| &*item.name),
-                _ => Some(name),
+                _ => Some(&item.name),
             }
         });
         let mut heading = format!("//! Raw bindings to {}.\n", describe::release(info));
@@ -180,8 +180,10 @@ impl<'a> Module<'a> {
         }
         let (linux, windows) = (&library.info.files.linux, &library.info.files.windows);
         let variable = format!("DNNBIND_{}_DIR", library.info.name.to_uppercase());
+        let siblings = &library.info.files.siblings;
         let block = quote! {
             #[files(linux = #linux, windows = #windows, variable = #variable)]
+            #[siblings(#(#siblings),*)]
             unsafe extern "C" { #(#declarations)* }
         };
         vec![invocation("functions", block), pretty(aliases)]

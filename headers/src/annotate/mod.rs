@@ -1,14 +1,16 @@
 //! Adds what declarations cannot say: facts from the comments, then the profile's.
 
 mod doxygen;
+mod history;
 
 use std::{collections::HashSet, mem};
 
+pub use history::record_removals;
+
 use crate::{
     Profile,
-    ir::{Direction, Files, Function, Info, Kind, Library, Notes, Type},
+    ir::{Creates, Direction, Function, Info, Kind, Length, Library, Notes, Type},
     parse::Declarations,
-    profile::any_matches,
 };
 
 pub(crate) fn annotate(found: Declarations, profile: &Profile, version: &str) -> Library {
@@ -17,17 +19,17 @@ pub(crate) fn annotate(found: Declarations, profile: &Profile, version: &str) ->
     let names: HashSet<String> = names.map(str::to_owned).collect();
 
     for item in &mut items {
-        let comment = take_facts(&mut item.notes, &item.name, &names);
+        let comment = take_facts(&mut item.notes, &item.name, &names, profile);
         match &mut item.kind {
             Kind::Enum(body) => {
                 for member in &mut body.members {
-                    take_facts(&mut member.notes, &member.name, &names);
+                    take_facts(&mut member.notes, &member.name, &names, profile);
                 }
             }
             Kind::Function(function) => {
-                set_directions(function, &comment, profile);
+                describe_params(&item.name, function, &comment, profile);
                 let rules = profile.functions.iter();
-                for rule in rules.filter(|rule| any_matches(&rule.names, &item.name)) {
+                for rule in rules.filter(|rule| rule.names.matches(&item.name)) {
                     item.absent_on.extend(&rule.absent_on);
                 }
                 item.absent_on.sort();
@@ -36,58 +38,129 @@ pub(crate) fn annotate(found: Declarations, profile: &Profile, version: &str) ->
             _ => {}
         }
     }
-    Library {
-        info: info(profile, version),
+    let info = info(profile, version, &names);
+    let mut library = Library {
+        info,
         items,
         skipped,
-    }
+        removed: Vec::new(),
+    };
+    pair_functions(&mut library, profile);
+    library
 }
 
-fn info(profile: &Profile, version: &str) -> Info {
-    let major = version.split('.').next().unwrap_or(version);
-    Info {
+fn info(profile: &Profile, version: &str, names: &HashSet<String>) -> Info {
+    let mut info = Info {
         name: profile.name.clone(),
         title: profile.title.clone(),
         version: version.to_owned(),
         manual: profile.manual.clone(),
-        status: profile.status.clone(),
-        files: Files {
-            linux: profile.files.linux.replace("{major}", major),
-            windows: profile.files.windows.replace("{major}", major),
-        },
+        status: profile
+            .status
+            .clone()
+            .filter(|status| names.contains(&status.ty)),
+        files: profile.files.clone(),
         naming: profile.naming.clone(),
+    };
+    let major = info.major().to_owned();
+    let files = &mut info.files;
+    for file in files
+        .siblings
+        .iter_mut()
+        .chain([&mut files.linux, &mut files.windows])
+    {
+        *file = file.replace("{major}", &major);
     }
+    // A profile serves all releases, and an older one can lack these.
+    if let Some(status) = &mut info.status {
+        for function in [
+            &mut status.name,
+            &mut status.message,
+            &mut status.last_error,
+        ] {
+            function.take_if(|name| !names.contains(name));
+        }
+    }
+    info
 }
 
 /// Moves the comment out of `notes`, leaving its facts.
-fn take_facts(notes: &mut Notes, own_name: &str, names: &HashSet<String>) -> String {
+fn take_facts(notes: &mut Notes, name: &str, names: &HashSet<String>, profile: &Profile) -> String {
     let comment = mem::take(&mut notes.comment);
     notes.since = doxygen::since(&comment).map(str::to_owned);
-    if let Some(advice) = doxygen::deprecation(&comment) {
-        notes.deprecated = true;
-        let named = doxygen::replacement(advice);
-        let known = named.filter(|name| *name != own_name && names.contains(*name));
+    let advice = doxygen::deprecation(&comment);
+    notes.deprecated |= advice.is_some();
+    if notes.deprecated {
+        let chosen = profile.replacements.get(name).map(String::as_str);
+        let named = chosen.or(advice.and_then(doxygen::replacement));
+        let known = named.filter(|other| *other != name && names.contains(*other));
         notes.replacement = known.map(str::to_owned);
     }
     comment
 }
 
-fn set_directions(function: &mut Function, comment: &str, profile: &Profile) {
+fn describe_params(name: &str, function: &mut Function, comment: &str, profile: &Profile) {
     let documented = doxygen::directions(comment);
-    for param in &mut function.signature.params {
-        let rule = profile
-            .parameters
-            .iter()
-            .rfind(|rule| rule.applies_to(param));
+    let signature = &mut function.signature;
+    for param in &mut signature.params {
         let stated = param.name.as_deref().and_then(|name| documented.get(name));
         // A named type may be a handle, whose object the function can change.
         let implied = match param.ty {
             Type::Scalar(_) | Type::ConstPointer(_) | Type::Callback(_) => Some(Direction::In),
             _ => None,
         };
-        param.direction = rule
-            .map(|rule| rule.direction)
-            .or(stated.copied())
-            .or(implied);
+        param.direction = stated.copied().or(implied);
+        param.length = param.array.map(|_| Length::Unstated);
+    }
+    for rule in &profile.parameters {
+        for at in rule.targets(name, signature) {
+            rule.apply(&mut signature.params[at]);
+        }
+    }
+}
+
+/// A rule pairs two functions only if the first stores what the second takes.
+fn pair_functions(library: &mut Library, profile: &Profile) {
+    let pair = |name: &str, function: &Function| {
+        let mut partners = profile
+            .pairs
+            .iter()
+            .rev()
+            .filter_map(|rule| rule.destroyer(name));
+        partners.find_map(|destroy| {
+            let [taken] = &library.function(&destroy)?.signature.params[..] else {
+                return None;
+            };
+            let param =
+                function.signature.params.iter().position(
+                    |param| matches!(&param.ty, Type::Pointer(made) if **made == taken.ty),
+                );
+            let by_pointer = || {
+                function.signature.params.iter().position(|p| {
+                    p.ty == taken.ty && matches!(&p.ty, Type::Pointer(made) if **made != Type::Void)
+                })
+            };
+            Some(Creates {
+                param: param.or_else(by_pointer)?,
+                destroy,
+            })
+        })
+    };
+    let pairs: Vec<_> = library
+        .functions()
+        .map(|(item, f)| pair(&item.name, f))
+        .collect();
+    let functions = library
+        .items
+        .iter_mut()
+        .filter_map(|item| match &mut item.kind {
+            Kind::Function(function) => Some(function),
+            _ => None,
+        });
+    for (function, creates) in functions.zip(pairs) {
+        if let Some(Creates { param, .. }) = creates {
+            function.signature.params[param].direction = Some(Direction::Out);
+        }
+        function.creates = creates;
     }
 }

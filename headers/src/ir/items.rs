@@ -249,4 +249,17 @@ pub struct Function {
     pub aliases: Vec<String>,
     /// What it takes and returns.
     pub signature: Signature,
+    /// The object that it makes, if another function must destroy that.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub creates: Option<Creates>,
+}
+
+/// The create half of a create/destroy pair.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Creates {
+    /// The position, from 0, of the parameter through which the object is stored.
+    pub param: usize,
+    /// The function whose one parameter is the object, or a pointer to it.
+    pub destroy: String,
 }

@@ -24,9 +24,25 @@ pub struct Library {
     pub items: Vec<Item>,
     /// What the headers declare but the IR cannot describe.
     pub skipped: Vec<Skipped>,
+    /// Functions and constants that older releases had and this one lacks.
+    pub removed: Vec<Removed>,
+}
+
+impl Info {
+    /// The first number of the version.
+    pub fn major(&self) -> &str {
+        self.version.split('.').next().unwrap_or_default()
+    }
 }
 
 impl Library {
+    /// The function that C code calls `name`.
+    pub fn function(&self, name: &str) -> Option<&Function> {
+        self.functions()
+            .find(|(item, _)| item.name == name)
+            .map(|(_, function)| function)
+    }
+
     /// The functions among the items.
     pub fn functions(&self) -> impl Iterator<Item = (&Item, &Function)> {
         self.items.iter().filter_map(|item| match &item.kind {
@@ -49,14 +65,36 @@ pub struct Info {
     /// The address of the vendor's documentation.
     #[serde(default, skip_serializing_if = "is_default")]
     pub manual: Option<String>,
-    /// The type in which functions report failure.
+    /// How functions report failure.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub status: Option<String>,
+    pub status: Option<Status>,
     /// The shared library's file names.
     pub files: Files,
     /// How the C names are built, for languages that respell them.
     #[serde(default)]
     pub naming: Naming,
+}
+
+/// How a library's functions report failure.
+///
+/// A function that gives text either returns it, or stores it through a second parameter.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Status {
+    /// The enum that they return, by the name that they use for it.
+    #[serde(rename = "type")]
+    pub ty: String,
+    /// The enumerator that means success.
+    pub success: String,
+    /// The function that gives a status's name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub name: Option<String>,
+    /// The function that gives a sentence about a status.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub message: Option<String>,
+    /// The function that fills a buffer, given with its size, with the last failure's reason.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub last_error: Option<String>,
 }
 
 /// A shared library's file name on each system.
@@ -67,6 +105,9 @@ pub struct Files {
     pub linux: String,
     /// The `.dll`.
     pub windows: String,
+    /// Patterns, each with one `*`, for the files beside it that it opens by name as it runs.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub siblings: Vec<String>,
 }
 
 /// How a library builds its C names.
@@ -91,6 +132,19 @@ pub struct Skipped {
     pub header: String,
     /// Why it is not bound.
     pub reason: String,
+}
+
+/// A function or constant that a library no longer has.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Removed {
+    /// Its C name.
+    pub name: String,
+    /// The first major version without it.
+    pub in_version: String,
+    /// What to use in its place.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub replacement: Option<String>,
 }
 
 /// Whether `name` is an ASCII identifier, and so cannot be taken for code in any output.

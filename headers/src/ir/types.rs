@@ -143,6 +143,22 @@ pub struct Param {
     /// Which way data flows, if that is known.
     #[serde(default, skip_serializing_if = "is_default")]
     pub direction: Option<Direction>,
+    /// How many elements it points to, where that is known not to be one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub length: Option<Length>,
+    /// Whether it points to the GPU's memory.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub device: bool,
+}
+
+/// How many elements a pointer parameter points to.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Length {
+    /// As many as the integer parameter of this name says.
+    Param(String),
+    /// A number that the call's arguments do not state.
+    Unstated,
 }
 
 /// What stands between the brackets of an array parameter.

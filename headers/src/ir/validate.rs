@@ -20,7 +20,48 @@ impl Library {
                 return Err(format!("the type {:?} is declared twice", item.name));
             }
         }
-        Ok(())
+        self.check_annotations(&index)
+    }
+
+    fn check_annotations(&self, index: &Index) -> Result<(), String> {
+        let removed = self
+            .removed
+            .iter()
+            .flat_map(|r| r.replacement.iter().chain([&r.name]));
+        if let Some(name) = removed.into_iter().find(|name| !is_identifier(name)) {
+            return Err(format!("the removed name {name:?} is no identifier"));
+        }
+        let mut functions = Vec::new();
+        if let Some(status) = &self.info.status {
+            if index.get(&status.ty).is_none() || !is_identifier(&status.success) {
+                return Err(format!("the status {:?} is not declared", status.ty));
+            }
+            functions.extend(
+                [&status.name, &status.message, &status.last_error]
+                    .into_iter()
+                    .flatten(),
+            );
+        }
+        for (item, function) in self.functions() {
+            let Some(creates) = &function.creates else {
+                continue;
+            };
+            let made = function.signature.params.get(creates.param);
+            if !made.is_some_and(|param| matches!(param.ty, Type::Pointer(_))) {
+                return Err(format!(
+                    "{:?} creates through a parameter that is no pointer",
+                    item.name
+                ));
+            }
+            functions.push(&creates.destroy);
+        }
+        match functions
+            .into_iter()
+            .find(|name| self.function(name).is_none())
+        {
+            Some(name) => Err(format!("the function {name:?} is named but not declared")),
+            None => Ok(()),
+        }
     }
 }
 

@@ -133,6 +133,7 @@ impl<'a> Reader<'a> {
         Ok(Kind::Function(Function {
             link_name,
             aliases: Vec::new(),
+            creates: None,
             signature: self.signature(ty, params, &name)?,
         }))
     }

@@ -97,6 +97,8 @@ impl<'a> Reader<'a> {
                 ty,
                 array,
                 direction: None,
+                length: None,
+                device: false,
             });
         }
         let result = function.get_result_type().ok_or("it has no result type")?;

@@ -4,11 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clang::{Entity, Index, TranslationUnit, Unsaved, diagnostic::Severity};
 
-use crate::{
-    Error,
-    ir::Target,
-    profile::{Source, any_matches},
-};
+use crate::{Error, ir::Target, profile::Source};
 
 const MAIN_FILE: &str = "/dnnbind/main.c";
 const STANDIN_DIR: &str = "/dnnbind/standins";
@@ -116,7 +112,7 @@ impl<'a> Compiler<'a> {
     }
 
     pub fn owns(&self, header: &str) -> bool {
-        !header.is_empty() && any_matches(&self.source.own_headers, header)
+        !header.is_empty() && self.source.own_headers.matches(header)
     }
 }
 

@@ -1,15 +1,14 @@
-//! Downloads pinned wheels with the user's own pip, checks them, and keeps them unpacked.
+//! Keeps the pinned packages unpacked.
 
 use std::{
     env, fs,
-    io::{self, Read},
     path::{Path, PathBuf},
-    process::Command,
 };
 
-use sha2::{Digest, Sha256};
-
-use super::pins::{Pin, Platform, Wheel};
+use super::{
+    download,
+    pins::{Pin, Platform, Registry, Wheel},
+};
 use crate::Error;
 
 /// A folder of unpacked packages, outside the checkout because NVIDIA's files may not be passed on.
@@ -50,7 +49,11 @@ impl Cache {
     pub fn include_dirs(&self, pin: &Pin) -> Result<Vec<PathBuf>, Error> {
         let packages = pin.packages.iter();
         packages
-            .map(|(name, package)| Ok(self.unpacked(name, &package.linux)?.join(&package.include)))
+            .map(|(name, package)| {
+                Ok(self
+                    .unpacked(name, package.registry, &package.linux)?
+                    .join(&package.include))
+            })
             .collect()
     }
 
@@ -61,16 +64,16 @@ impl Cache {
                 Platform::Linux => &package.linux,
                 Platform::Windows => package.windows.as_ref()?,
             };
-            Some((name, wheel, wheel.libraries.as_ref()?))
+            Some((name, package.registry, wheel, wheel.libraries.as_ref()?))
         });
-        let (name, wheel, folder) = located.ok_or_else(|| {
+        let (name, registry, wheel, folder) = located.ok_or_else(|| {
             let cause = format!("{} has no `libraries` folder for {platform:?}", pin.name);
             Error::invalid("pins.toml", cause)
         })?;
-        Ok(self.unpacked(name, wheel)?.join(folder))
+        Ok(self.unpacked(name, registry, wheel)?.join(folder))
     }
 
-    fn unpacked(&self, package: &str, wheel: &Wheel) -> Result<PathBuf, Error> {
+    fn unpacked(&self, package: &str, registry: Registry, wheel: &Wheel) -> Result<PathBuf, Error> {
         // With the hash in the name, a changed pin cannot be served from an older download.
         let name = package.replace("==", "-");
         let folder = self
@@ -102,69 +105,9 @@ impl Cache {
         fs::create_dir(&staging).map_err(Error::io(&staging))?;
 
         eprintln!("Downloading {label} into {}", self.root.display());
-        let installed = download(package, &wheel.tag, &staging)
-            .map_err(|cause| Error::Download {
-                package: label.clone(),
-                cause,
-            })
-            .and_then(|archive| {
-                eprintln!("Checking and unpacking {label}");
-                verify(&archive, &label, &wheel.sha256)?;
-                let contents = staging.join("contents");
-                unpack(&archive, &contents).map_err(Error::io(&archive))?;
-                fs::rename(&contents, &folder).map_err(Error::io(&folder))
-            });
+        let installed = download::fetch(package, registry, wheel, &staging)
+            .and_then(|contents| fs::rename(contents, &folder).map_err(Error::io(&folder)));
         let cleaned = fs::remove_dir_all(&staging).map_err(Error::io(&staging));
         installed.and(cleaned).map(|()| folder)
     }
-}
-
-fn download(package: &str, tag: &str, into: &Path) -> Result<PathBuf, String> {
-    let status = Command::new("python3")
-        .args(["-m", "pip", "download", "--no-deps", "--no-cache-dir"])
-        .args(["--only-binary", ":all:", "--progress-bar", "on"])
-        .args(["--platform", tag, package, "--dest"])
-        .arg(into)
-        .stdout(io::stderr())
-        .status()
-        .map_err(|error| format!("python3 did not start ({error}); install python3-pip"))?;
-    if !status.success() {
-        return Err(format!("pip failed ({status})"));
-    }
-    let entries = fs::read_dir(into).map_err(|error| error.to_string())?;
-    let mut paths = entries.flatten().map(|entry| entry.path());
-    paths
-        .find(|path| path.extension().is_some_and(|extension| extension == "whl"))
-        .ok_or_else(|| "pip saved no wheel".to_owned())
-}
-
-fn verify(archive: &Path, package: &str, expected: &str) -> Result<(), Error> {
-    let found = sha256(archive).map_err(Error::io(archive))?;
-    if found == expected {
-        return Ok(());
-    }
-    Err(Error::Hash {
-        package: package.to_owned(),
-        expected: expected.to_owned(),
-        found,
-    })
-}
-
-fn sha256(path: &Path) -> io::Result<String> {
-    let mut file = fs::File::open(path)?;
-    let mut hasher = Sha256::new();
-    let mut buffer = vec![0; 1 << 20];
-    loop {
-        match file.read(&mut buffer)? {
-            0 => break,
-            count => hasher.update(&buffer[..count]),
-        }
-    }
-    let digest = hasher.finalize();
-    Ok(digest.iter().map(|byte| format!("{byte:02x}")).collect())
-}
-
-fn unpack(archive: &Path, into: &Path) -> io::Result<()> {
-    let file = io::BufReader::new(fs::File::open(archive)?);
-    Ok(zip::ZipArchive::new(file)?.extract(into)?)
 }

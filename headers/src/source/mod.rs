@@ -1,6 +1,7 @@
 //! Where the headers and libraries come from.
 
 mod cache;
+mod download;
 mod pins;
 
 pub use cache::Cache;

@@ -30,11 +30,22 @@ pub struct Pin {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Package {
+    #[serde(default)]
+    pub registry: Registry,
     pub include: String,
     pub linux: Wheel,
     pub windows: Option<Wheel>,
 }
 
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum Registry {
+    #[default]
+    Pypi,
+    CondaForge,
+}
+
+/// One file of a package. Its `tag` is a wheel's platform, or conda's build string.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Wheel {
@@ -49,10 +60,11 @@ struct PinsFile {
     #[serde(rename = "format")]
     _format: u32,
     library: Vec<LibraryEntry>,
+    older: Vec<LibraryEntry>,
     package: BTreeMap<String, Package>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct LibraryEntry {
     name: String,
@@ -61,8 +73,17 @@ struct LibraryEntry {
 }
 
 impl Pin {
-    /// Every pinned library, cuDNN first.
-    pub fn all() -> Result<Vec<Self>, Error> {
+    /// The releases that the committed output is for, cuDNN first.
+    pub fn current() -> Result<Vec<Self>, Error> {
+        Self::read(|file| &file.library)
+    }
+
+    /// The releases that have only a snapshot, oldest first.
+    pub fn older() -> Result<Vec<Self>, Error> {
+        Self::read(|file| &file.older)
+    }
+
+    fn read(list: fn(&PinsFile) -> &Vec<LibraryEntry>) -> Result<Vec<Self>, Error> {
         let what = "pins.toml";
         let file: PinsFile = versioned::from_toml(what, include_str!("../../pins.toml"), FORMAT)?;
         let look_up = |name: String| match file.package.get(&name) {
@@ -77,6 +98,6 @@ impl Pin {
                 packages: packages.collect::<Result<_, Error>>()?,
             })
         };
-        file.library.into_iter().map(pin).collect()
+        list(&file).iter().cloned().map(pin).collect()
     }
 }

@@ -3532,7 +3532,7 @@ lib LibCUDA
   # `cuDevicePrimaryCtxReset_v2` is another name for `cuDevicePrimaryCtxReset`.
   fun device_primary_ctx_reset_v2 = cuDevicePrimaryCtxReset_v2(dev : Device) : Result
 
-  # `cuCtxCreate` is a function from `cuda.h`. It links as `cuCtxCreate_v4`.
+  # `cuCtxCreate` is a function from `cuda.h`. It links as `cuCtxCreate_v4`. It writes to `pctx`.
   fun ctx_create = cuCtxCreate_v4(pctx : Context*, ctx_create_params : CtxCreateParams*, flags : LibC::UInt, dev : Device) : Result
 
   # `cuCtxCreate_v4` is another name for `cuCtxCreate`.
@@ -3625,16 +3625,16 @@ lib LibCUDA
   # `cuCtxSetSharedMemConfig` is a function from `cuda.h`. Deprecated.
   fun ctx_set_shared_mem_config = cuCtxSetSharedMemConfig(config : Sharedconfig) : Result
 
-  # `cuModuleLoad` is a function from `cuda.h`.
+  # `cuModuleLoad` is a function from `cuda.h`. It writes to `module`.
   fun module_load = cuModuleLoad(module_ : Module*, fname : LibC::Char*) : Result
 
-  # `cuModuleLoadData` is a function from `cuda.h`.
+  # `cuModuleLoadData` is a function from `cuda.h`. It writes to `module`.
   fun module_load_data = cuModuleLoadData(module_ : Module*, image : Void*) : Result
 
-  # `cuModuleLoadDataEx` is a function from `cuda.h`.
+  # `cuModuleLoadDataEx` is a function from `cuda.h`. It writes to `module`.
   fun module_load_data_ex = cuModuleLoadDataEx(module_ : Module*, image : Void*, num_options : LibC::UInt, options : JitOption*, option_values : Void**) : Result
 
-  # `cuModuleLoadFatBinary` is a function from `cuda.h`.
+  # `cuModuleLoadFatBinary` is a function from `cuda.h`. It writes to `module`.
   fun module_load_fat_binary = cuModuleLoadFatBinary(module_ : Module*, fat_cubin : Void*) : Result
 
   # `cuModuleUnload` is a function from `cuda.h`.
@@ -3666,7 +3666,7 @@ lib LibCUDA
   # `cuModuleGetGlobal_v2` is another name for `cuModuleGetGlobal`.
   fun module_get_global_v2 = cuModuleGetGlobal_v2(dptr : Deviceptr*, bytes : LibC::SizeT*, hmod : Module, name : LibC::Char*) : Result
 
-  # `cuLinkCreate` is a function from `cuda.h`. It links as `cuLinkCreate_v2`.
+  # `cuLinkCreate` is a function from `cuda.h`. It links as `cuLinkCreate_v2`. It writes to `stateOut`.
   fun link_create = cuLinkCreate_v2(num_options : LibC::UInt, options : JitOption*, option_values : Void**, state_out : LinkState*) : Result
 
   # `cuLinkCreate_v2` is another name for `cuLinkCreate`.
@@ -3696,10 +3696,10 @@ lib LibCUDA
   # `cuModuleGetSurfRef` is a function from `cuda.h`. Deprecated.
   fun module_get_surf_ref = cuModuleGetSurfRef(p_surf_ref : Surfref*, hmod : Module, name : LibC::Char*) : Result
 
-  # `cuLibraryLoadData` is a function from `cuda.h`.
+  # `cuLibraryLoadData` is a function from `cuda.h`. It writes to `library`.
   fun library_load_data = cuLibraryLoadData(library : Library*, code : Void*, jit_options : JitOption*, jit_options_values : Void**, num_jit_options : LibC::UInt, library_options : LibraryOption*, library_option_values : Void**, num_library_options : LibC::UInt) : Result
 
-  # `cuLibraryLoadFromFile` is a function from `cuda.h`.
+  # `cuLibraryLoadFromFile` is a function from `cuda.h`. It writes to `library`.
   fun library_load_from_file = cuLibraryLoadFromFile(library : Library*, file_name : LibC::Char*, jit_options : JitOption*, jit_options_values : Void**, num_jit_options : LibC::UInt, library_options : LibraryOption*, library_option_values : Void**, num_library_options : LibC::UInt) : Result
 
   # `cuLibraryUnload` is a function from `cuda.h`.
@@ -4032,7 +4032,7 @@ lib LibCUDA
   # `cuMemsetD2D32Async` is a function from `cuda.h`.
   fun memset_d2d32_async = cuMemsetD2D32Async(dst_device : Deviceptr, dst_pitch : LibC::SizeT, ui : LibC::UInt, width : LibC::SizeT, height : LibC::SizeT, h_stream : Stream) : Result
 
-  # `cuArrayCreate` is a function from `cuda.h`. It links as `cuArrayCreate_v2`.
+  # `cuArrayCreate` is a function from `cuda.h`. It links as `cuArrayCreate_v2`. It writes to `pHandle`.
   fun array_create = cuArrayCreate_v2(p_handle : Array*, p_allocate_array : ArrayDescriptor*) : Result
 
   # `cuArrayCreate_v2` is another name for `cuArrayCreate`.
@@ -4062,7 +4062,7 @@ lib LibCUDA
   # `cuArrayDestroy` is a function from `cuda.h`.
   fun array_destroy = cuArrayDestroy(h_array : Array) : Result
 
-  # `cuArray3DCreate` is a function from `cuda.h`. It links as `cuArray3DCreate_v2`.
+  # `cuArray3DCreate` is a function from `cuda.h`. It links as `cuArray3DCreate_v2`. It writes to `pHandle`.
   fun array_3d_create = cuArray3DCreate_v2(p_handle : Array*, p_allocate_array : Array3dDescriptor*) : Result
 
   # `cuArray3DCreate_v2` is another name for `cuArray3DCreate`.
@@ -4074,7 +4074,7 @@ lib LibCUDA
   # `cuArray3DGetDescriptor_v2` is another name for `cuArray3DGetDescriptor`.
   fun array_3d_get_descriptor_v2 = cuArray3DGetDescriptor_v2(p_array_descriptor : Array3dDescriptor*, h_array : Array) : Result
 
-  # `cuMipmappedArrayCreate` is a function from `cuda.h`.
+  # `cuMipmappedArrayCreate` is a function from `cuda.h`. It writes to `pHandle`.
   fun mipmapped_array_create = cuMipmappedArrayCreate(p_handle : MipmappedArray*, p_mipmapped_array_desc : Array3dDescriptor*, num_mipmap_levels : LibC::UInt) : Result
 
   # `cuMipmappedArrayGetLevel` is a function from `cuda.h`.
@@ -4175,7 +4175,7 @@ lib LibCUDA
   # `cuMemPoolGetAccess` is a function from `cuda.h`. It writes to `flags`.
   fun mem_pool_get_access = cuMemPoolGetAccess(flags : MemAccessFlags*, mem_pool : MemoryPool, location : MemLocation*) : Result
 
-  # `cuMemPoolCreate` is a function from `cuda.h`.
+  # `cuMemPoolCreate` is a function from `cuda.h`. It writes to `pool`.
   fun mem_pool_create = cuMemPoolCreate(pool : MemoryPool*, pool_props : MemPoolProps*) : Result
 
   # `cuMemPoolDestroy` is a function from `cuda.h`.
@@ -4259,10 +4259,10 @@ lib LibCUDA
   # `cuPointerGetAttributes` is a function from `cuda.h`.
   fun pointer_get_attributes = cuPointerGetAttributes(num_attributes : LibC::UInt, attributes : PointerAttribute*, data : Void**, ptr : Deviceptr) : Result
 
-  # `cuStreamCreate` is a function from `cuda.h`.
+  # `cuStreamCreate` is a function from `cuda.h`. It writes to `phStream`.
   fun stream_create = cuStreamCreate(ph_stream : Stream*, flags : LibC::UInt) : Result
 
-  # `cuStreamCreateWithPriority` is a function from `cuda.h`.
+  # `cuStreamCreateWithPriority` is a function from `cuda.h`. It writes to `phStream`.
   fun stream_create_with_priority = cuStreamCreateWithPriority(ph_stream : Stream*, flags : LibC::UInt, priority : LibC::Int) : Result
 
   # `cuStreamGetPriority` is a function from `cuda.h`.
@@ -4343,7 +4343,7 @@ lib LibCUDA
   # `cuStreamSetAttribute` is a function from `cuda.h`. It writes to `hStream`.
   fun stream_set_attribute = cuStreamSetAttribute(h_stream : Stream, attr : StreamAttrId, value : StreamAttrValue*) : Result
 
-  # `cuEventCreate` is a function from `cuda.h`.
+  # `cuEventCreate` is a function from `cuda.h`. It writes to `phEvent`.
   fun event_create = cuEventCreate(ph_event : Event*, flags : LibC::UInt) : Result
 
   # `cuEventRecord` is a function from `cuda.h`.
@@ -4370,7 +4370,7 @@ lib LibCUDA
   # `cuEventElapsedTime_v2` is another name for `cuEventElapsedTime`.
   fun event_elapsed_time_v2 = cuEventElapsedTime_v2(p_milliseconds : LibC::Float*, h_start : Event, h_end : Event) : Result
 
-  # `cuImportExternalMemory` is a function from `cuda.h`.
+  # `cuImportExternalMemory` is a function from `cuda.h`. It writes to `extMem_out`.
   fun import_external_memory = cuImportExternalMemory(ext_mem_out : ExternalMemory*, mem_handle_desc : ExternalMemoryHandleDesc*) : Result
 
   # `cuExternalMemoryGetMappedBuffer` is a function from `cuda.h`.
@@ -4382,7 +4382,7 @@ lib LibCUDA
   # `cuDestroyExternalMemory` is a function from `cuda.h`.
   fun destroy_external_memory = cuDestroyExternalMemory(ext_mem : ExternalMemory) : Result
 
-  # `cuImportExternalSemaphore` is a function from `cuda.h`.
+  # `cuImportExternalSemaphore` is a function from `cuda.h`. It writes to `extSem_out`.
   fun import_external_semaphore = cuImportExternalSemaphore(ext_sem_out : ExternalSemaphore*, sem_handle_desc : ExternalSemaphoreHandleDesc*) : Result
 
   # `cuSignalExternalSemaphoresAsync` is a function from `cuda.h`.
@@ -4506,7 +4506,7 @@ lib LibCUDA
   # `cuFuncSetSharedMemConfig` is a function from `cuda.h`. Deprecated.
   fun func_set_shared_mem_config = cuFuncSetSharedMemConfig(hfunc : Function, config : Sharedconfig) : Result
 
-  # `cuGraphCreate` is a function from `cuda.h`.
+  # `cuGraphCreate` is a function from `cuda.h`. It writes to `phGraph`.
   fun graph_create = cuGraphCreate(ph_graph : Graph*, flags : LibC::UInt) : Result
 
   # `cuGraphAddKernelNode` is a function from `cuda.h`. It links as `cuGraphAddKernelNode_v2`.
@@ -4680,13 +4680,13 @@ lib LibCUDA
   # `cuGraphDestroyNode` is a function from `cuda.h`.
   fun graph_destroy_node = cuGraphDestroyNode(h_node : GraphNode) : Result
 
-  # `cuGraphInstantiate` is a function from `cuda.h`. It links as `cuGraphInstantiateWithFlags`.
+  # `cuGraphInstantiate` is a function from `cuda.h`. It links as `cuGraphInstantiateWithFlags`. It writes to `phGraphExec`.
   fun graph_instantiate = cuGraphInstantiateWithFlags(ph_graph_exec : GraphExec*, h_graph : Graph, flags : LibC::ULongLong) : Result
 
   # `cuGraphInstantiateWithFlags` is another name for `cuGraphInstantiate`.
   fun graph_instantiate_with_flags = cuGraphInstantiateWithFlags(ph_graph_exec : GraphExec*, h_graph : Graph, flags : LibC::ULongLong) : Result
 
-  # `cuGraphInstantiateWithParams` is a function from `cuda.h`.
+  # `cuGraphInstantiateWithParams` is a function from `cuda.h`. It writes to `phGraphExec`.
   fun graph_instantiate_with_params = cuGraphInstantiateWithParams(ph_graph_exec : GraphExec*, h_graph : Graph, instantiate_params : GraphInstantiateParams*) : Result
 
   # `cuGraphExecGetFlags` is a function from `cuda.h`.
@@ -4893,7 +4893,7 @@ lib LibCUDA
   # `cuTexRefGetFlags` is a function from `cuda.h`. Deprecated.
   fun tex_ref_get_flags = cuTexRefGetFlags(p_flags : LibC::UInt*, h_tex_ref : Texref) : Result
 
-  # `cuTexRefCreate` is a function from `cuda.h`. Deprecated.
+  # `cuTexRefCreate` is a function from `cuda.h`. It writes to `pTexRef`. Deprecated.
   fun tex_ref_create = cuTexRefCreate(p_tex_ref : Texref*) : Result
 
   # `cuTexRefDestroy` is a function from `cuda.h`. Deprecated.
@@ -4905,7 +4905,7 @@ lib LibCUDA
   # `cuSurfRefGetArray` is a function from `cuda.h`. Deprecated.
   fun surf_ref_get_array = cuSurfRefGetArray(ph_array : Array*, h_surf_ref : Surfref) : Result
 
-  # `cuTexObjectCreate` is a function from `cuda.h`.
+  # `cuTexObjectCreate` is a function from `cuda.h`. It writes to `pTexObject`.
   fun tex_object_create = cuTexObjectCreate(p_tex_object : TexObject*, p_res_desc : ResourceDesc*, p_tex_desc : TextureDesc*, p_res_view_desc : ResourceViewDesc*) : Result
 
   # `cuTexObjectDestroy` is a function from `cuda.h`.
@@ -4920,7 +4920,7 @@ lib LibCUDA
   # `cuTexObjectGetResourceViewDesc` is a function from `cuda.h`.
   fun tex_object_get_resource_view_desc = cuTexObjectGetResourceViewDesc(p_res_view_desc : ResourceViewDesc*, tex_object : TexObject) : Result
 
-  # `cuSurfObjectCreate` is a function from `cuda.h`.
+  # `cuSurfObjectCreate` is a function from `cuda.h`. It writes to `pSurfObject`.
   fun surf_object_create = cuSurfObjectCreate(p_surf_object : SurfObject*, p_res_desc : ResourceDesc*) : Result
 
   # `cuSurfObjectDestroy` is a function from `cuda.h`.
@@ -5095,7 +5095,7 @@ lib LibCUDA
   # `CUdevResource_v1` is a typedef from `cuda.h`.
   alias DevResourceV1 = DevResource
 
-  # `cuGreenCtxCreate` is a function from `cuda.h`.
+  # `cuGreenCtxCreate` is a function from `cuda.h`. It writes to `phCtx`.
   fun green_ctx_create = cuGreenCtxCreate(ph_ctx : GreenCtx*, desc : DevResourceDesc, dev : Device, flags : LibC::UInt) : Result
 
   # `cuGreenCtxDestroy` is a function from `cuda.h`.

@@ -3161,13 +3161,13 @@ lib LibCUDART
   # `cudaGetDeviceFlags` is a function from `cuda_runtime_api.h`.
   fun get_device_flags = cudaGetDeviceFlags(flags : LibC::UInt*) : Error
 
-  # `cudaStreamCreate` is a function from `cuda_runtime_api.h`.
+  # `cudaStreamCreate` is a function from `cuda_runtime_api.h`. It writes to `pStream`.
   fun stream_create = cudaStreamCreate(p_stream : Stream*) : Error
 
-  # `cudaStreamCreateWithFlags` is a function from `cuda_runtime_api.h`.
+  # `cudaStreamCreateWithFlags` is a function from `cuda_runtime_api.h`. It writes to `pStream`.
   fun stream_create_with_flags = cudaStreamCreateWithFlags(p_stream : Stream*, flags : LibC::UInt) : Error
 
-  # `cudaStreamCreateWithPriority` is a function from `cuda_runtime_api.h`.
+  # `cudaStreamCreateWithPriority` is a function from `cuda_runtime_api.h`. It writes to `pStream`.
   fun stream_create_with_priority = cudaStreamCreateWithPriority(p_stream : Stream*, flags : LibC::UInt, priority : LibC::Int) : Error
 
   # `cudaStreamGetPriority` is a function from `cuda_runtime_api.h`.
@@ -3236,10 +3236,10 @@ lib LibCUDART
   # `cudaStreamUpdateCaptureDependencies` is a function from `cuda_runtime_api.h`.
   fun stream_update_capture_dependencies = cudaStreamUpdateCaptureDependencies(stream : Stream, dependencies : GraphNode*, dependency_data : GraphEdgeData*, num_dependencies : LibC::SizeT, flags : LibC::UInt) : Error
 
-  # `cudaEventCreate` is a function from `cuda_runtime_api.h`.
+  # `cudaEventCreate` is a function from `cuda_runtime_api.h`. It writes to `event`.
   fun event_create = cudaEventCreate(event : Event*) : Error
 
-  # `cudaEventCreateWithFlags` is a function from `cuda_runtime_api.h`.
+  # `cudaEventCreateWithFlags` is a function from `cuda_runtime_api.h`. It writes to `event`.
   fun event_create_with_flags = cudaEventCreateWithFlags(event : Event*, flags : LibC::UInt) : Error
 
   # `cudaEventRecord` is a function from `cuda_runtime_api.h`.
@@ -3260,7 +3260,7 @@ lib LibCUDART
   # `cudaEventElapsedTime` is a function from `cuda_runtime_api.h`.
   fun event_elapsed_time = cudaEventElapsedTime(ms : LibC::Float*, start : Event, end_ : Event) : Error
 
-  # `cudaImportExternalMemory` is a function from `cuda_runtime_api.h`.
+  # `cudaImportExternalMemory` is a function from `cuda_runtime_api.h`. It writes to `extMem_out`.
   fun import_external_memory = cudaImportExternalMemory(ext_mem_out : ExternalMemory*, mem_handle_desc : ExternalMemoryHandleDesc*) : Error
 
   # `cudaExternalMemoryGetMappedBuffer` is a function from `cuda_runtime_api.h`.
@@ -3272,7 +3272,7 @@ lib LibCUDART
   # `cudaDestroyExternalMemory` is a function from `cuda_runtime_api.h`.
   fun destroy_external_memory = cudaDestroyExternalMemory(ext_mem : ExternalMemory) : Error
 
-  # `cudaImportExternalSemaphore` is a function from `cuda_runtime_api.h`.
+  # `cudaImportExternalSemaphore` is a function from `cuda_runtime_api.h`. It writes to `extSem_out`.
   fun import_external_semaphore = cudaImportExternalSemaphore(ext_sem_out : ExternalSemaphore*, sem_handle_desc : ExternalSemaphoreHandleDesc*) : Error
 
   # `cudaSignalExternalSemaphoresAsync` is a function from `cuda_runtime_api.h`.
@@ -3548,7 +3548,7 @@ lib LibCUDART
   # `cudaMemPoolGetAccess` is a function from `cuda_runtime_api.h`. It writes to `flags`.
   fun mem_pool_get_access = cudaMemPoolGetAccess(flags : MemAccessFlags*, mem_pool : MemPool, location : MemLocation*) : Error
 
-  # `cudaMemPoolCreate` is a function from `cuda_runtime_api.h`.
+  # `cudaMemPoolCreate` is a function from `cuda_runtime_api.h`. It writes to `memPool`.
   fun mem_pool_create = cudaMemPoolCreate(mem_pool : MemPool*, pool_props : MemPoolProps*) : Error
 
   # `cudaMemPoolDestroy` is a function from `cuda_runtime_api.h`.
@@ -3617,7 +3617,7 @@ lib LibCUDART
   # `cudaCreateChannelDesc` is a function from `cuda_runtime_api.h`.
   fun create_channel_desc = cudaCreateChannelDesc(x : LibC::Int, y : LibC::Int, z : LibC::Int, w : LibC::Int, f : ChannelFormatKind) : ChannelFormatDesc
 
-  # `cudaCreateTextureObject` is a function from `cuda_runtime_api.h`.
+  # `cudaCreateTextureObject` is a function from `cuda_runtime_api.h`. It writes to `pTexObject`.
   fun create_texture_object = cudaCreateTextureObject(p_tex_object : TextureObject*, p_res_desc : ResourceDesc*, p_tex_desc : TextureDesc*, p_res_view_desc : ResourceViewDesc*) : Error
 
   # `cudaDestroyTextureObject` is a function from `cuda_runtime_api.h`.
@@ -3632,7 +3632,7 @@ lib LibCUDART
   # `cudaGetTextureObjectResourceViewDesc` is a function from `cuda_runtime_api.h`.
   fun get_texture_object_resource_view_desc = cudaGetTextureObjectResourceViewDesc(p_res_view_desc : ResourceViewDesc*, tex_object : TextureObject) : Error
 
-  # `cudaCreateSurfaceObject` is a function from `cuda_runtime_api.h`.
+  # `cudaCreateSurfaceObject` is a function from `cuda_runtime_api.h`. It writes to `pSurfObject`.
   fun create_surface_object = cudaCreateSurfaceObject(p_surf_object : SurfaceObject*, p_res_desc : ResourceDesc*) : Error
 
   # `cudaDestroySurfaceObject` is a function from `cuda_runtime_api.h`.
@@ -3665,7 +3665,7 @@ lib LibCUDART
   # `cudaLogsDumpToMemory` is a function from `cuda_runtime_api.h`.
   fun logs_dump_to_memory = cudaLogsDumpToMemory(iterator : LogIterator*, buffer : LibC::Char*, size : LibC::SizeT*, flags : LibC::UInt) : Error
 
-  # `cudaGraphCreate` is a function from `cuda_runtime_api.h`.
+  # `cudaGraphCreate` is a function from `cuda_runtime_api.h`. It writes to `pGraph`.
   fun graph_create = cudaGraphCreate(p_graph : Graph*, flags : LibC::UInt) : Error
 
   # `cudaGraphAddKernelNode` is a function from `cuda_runtime_api.h`.
@@ -3830,13 +3830,13 @@ lib LibCUDART
   # `cudaGraphDestroyNode` is a function from `cuda_runtime_api.h`.
   fun graph_destroy_node = cudaGraphDestroyNode(node : GraphNode) : Error
 
-  # `cudaGraphInstantiate` is a function from `cuda_runtime_api.h`.
+  # `cudaGraphInstantiate` is a function from `cuda_runtime_api.h`. It writes to `pGraphExec`.
   fun graph_instantiate = cudaGraphInstantiate(p_graph_exec : GraphExec*, graph : Graph, flags : LibC::ULongLong) : Error
 
-  # `cudaGraphInstantiateWithFlags` is a function from `cuda_runtime_api.h`.
+  # `cudaGraphInstantiateWithFlags` is a function from `cuda_runtime_api.h`. It writes to `pGraphExec`.
   fun graph_instantiate_with_flags = cudaGraphInstantiateWithFlags(p_graph_exec : GraphExec*, graph : Graph, flags : LibC::ULongLong) : Error
 
-  # `cudaGraphInstantiateWithParams` is a function from `cuda_runtime_api.h`.
+  # `cudaGraphInstantiateWithParams` is a function from `cuda_runtime_api.h`. It writes to `pGraphExec`.
   fun graph_instantiate_with_params = cudaGraphInstantiateWithParams(p_graph_exec : GraphExec*, graph : Graph, instantiate_params : GraphInstantiateParams*) : Error
 
   # `cudaGraphExecGetFlags` is a function from `cuda_runtime_api.h`.
@@ -3935,10 +3935,10 @@ lib LibCUDART
   # `cudaGetDriverEntryPointByVersion` is a function from `cuda_runtime_api.h`.
   fun get_driver_entry_point_by_version = cudaGetDriverEntryPointByVersion(symbol : LibC::Char*, func_ptr : Void**, cuda_version : LibC::UInt, flags : LibC::ULongLong, driver_status : DriverEntryPointQueryResult*) : Error
 
-  # `cudaLibraryLoadData` is a function from `cuda_runtime_api.h`.
+  # `cudaLibraryLoadData` is a function from `cuda_runtime_api.h`. It writes to `library`.
   fun library_load_data = cudaLibraryLoadData(library : Library*, code : Void*, jit_options : JitOption*, jit_options_values : Void**, num_jit_options : LibC::UInt, library_options : LibraryOption*, library_option_values : Void**, num_library_options : LibC::UInt) : Error
 
-  # `cudaLibraryLoadFromFile` is a function from `cuda_runtime_api.h`.
+  # `cudaLibraryLoadFromFile` is a function from `cuda_runtime_api.h`. It writes to `library`.
   fun library_load_from_file = cudaLibraryLoadFromFile(library : Library*, file_name : LibC::Char*, jit_options : JitOption*, jit_options_values : Void**, num_jit_options : LibC::UInt, library_options : LibraryOption*, library_option_values : Void**, num_library_options : LibC::UInt) : Error
 
   # `cudaLibraryUnload` is a function from `cuda_runtime_api.h`.

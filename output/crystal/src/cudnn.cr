@@ -2513,7 +2513,7 @@ lib LibCUDNN
   # `cudnnRNNSetClip_v9` is a function from `cudnn_adv.h`. It writes to `rnnDesc`. Present in 9.0.0 and later.
   fun rnn_set_clip_v9 = cudnnRNNSetClip_v9(rnn_desc : RnnDescriptor, clip_mode : RnnClipMode, lclip : LibC::Double, rclip : LibC::Double) : Status
 
-  # `cudnnRNNGetClip_v8` is a function from `cudnn_adv.h`. Present in 9.0.0 and later. Deprecated: use `cudnnRNNGetClip_v9`.
+  # `cudnnRNNGetClip_v8` is a function from `cudnn_adv.h`. It writes to `clipMode`, `clipNanOpt`, `lclip`, `rclip`. Present in 9.0.0 and later. Deprecated: use `cudnnRNNGetClip_v9`.
   fun rnn_get_clip_v8 = cudnnRNNGetClip_v8(rnn_desc : RnnDescriptor, clip_mode : RnnClipMode*, clip_nan_opt : NanPropagation*, lclip : LibC::Double*, rclip : LibC::Double*) : Status
 
   # `cudnnRNNGetClip_v9` is a function from `cudnn_adv.h`. It writes to `clipMode`, `lclip`, `rclip`. Present in 9.0.0 and later.
@@ -2540,7 +2540,7 @@ lib LibCUDNN
   # `cudnnSetRNNDataDescriptor` is a function from `cudnn_adv.h`. It writes to `rnnDataDesc`, `paddingFill`. Present in 9.0.0 and later.
   fun set_rnn_data_descriptor = cudnnSetRNNDataDescriptor(rnn_data_desc : RnnDataDescriptor, data_type : DataType, layout : RnnDataLayout, max_seq_length : LibC::Int, batch_size : LibC::Int, vector_size : LibC::Int, seq_length_array : LibC::Int*, padding_fill : Void*) : Status
 
-  # `cudnnGetRNNDataDescriptor` is a function from `cudnn_adv.h`. Present in 9.0.0 and later.
+  # `cudnnGetRNNDataDescriptor` is a function from `cudnn_adv.h`. It writes to `dataType`, `layout`, `maxSeqLength`, `batchSize`, `vectorSize`, `seqLengthArray`, `paddingFill`. Present in 9.0.0 and later.
   fun get_rnn_data_descriptor = cudnnGetRNNDataDescriptor(rnn_data_desc : RnnDataDescriptor, data_type : DataType*, layout : RnnDataLayout*, max_seq_length : LibC::Int*, batch_size : LibC::Int*, vector_size : LibC::Int*, array_length_requested : LibC::Int, seq_length_array : LibC::Int*, padding_fill : Void*) : Status
 
   # `cudnnRNNForward` is a function from `cudnn_adv.h`. It writes to `y`, `hy`, `cy`, `workSpace`, `reserveSpace`. Present in 9.0.0 and later.
@@ -2564,7 +2564,7 @@ lib LibCUDNN
   # `cudnnSeqDataDescriptor_t` is a handle from `cudnn_adv.h`. Deprecated.
   type SeqDataDescriptor = Void*
 
-  # `cudnnCreateSeqDataDescriptor` is a function from `cudnn_adv.h`. Present in 9.0.0 and later. Deprecated.
+  # `cudnnCreateSeqDataDescriptor` is a function from `cudnn_adv.h`. It writes to `seqDataDesc`. Present in 9.0.0 and later. Deprecated.
   fun create_seq_data_descriptor = cudnnCreateSeqDataDescriptor(seq_data_desc : SeqDataDescriptor*) : Status
 
   # `cudnnDestroySeqDataDescriptor` is a function from `cudnn_adv.h`. Present in 9.0.0 and later. Deprecated.
@@ -2573,7 +2573,7 @@ lib LibCUDNN
   # `cudnnSetSeqDataDescriptor` is a function from `cudnn_adv.h`. Present in 9.0.0 and later. Deprecated.
   fun set_seq_data_descriptor = cudnnSetSeqDataDescriptor(seq_data_desc : SeqDataDescriptor, data_type : DataType, nb_dims : LibC::Int, dim_a : LibC::Int*, axes : SeqDataAxis*, seq_length_array_size : LibC::SizeT, seq_length_array : LibC::Int*, padding_fill : Void*) : Status
 
-  # `cudnnGetSeqDataDescriptor` is a function from `cudnn_adv.h`. Present in 9.0.0 and later. Deprecated.
+  # `cudnnGetSeqDataDescriptor` is a function from `cudnn_adv.h`. It writes to `dataType`, `nbDims`, `dimA`, `axes`, `seqLengthArraySize`, `seqLengthArray`, `paddingFill`. Present in 9.0.0 and later. Deprecated.
   fun get_seq_data_descriptor = cudnnGetSeqDataDescriptor(seq_data_desc : SeqDataDescriptor, data_type : DataType*, nb_dims : LibC::Int*, nb_dims_requested : LibC::Int, dim_a : LibC::Int*, axes : SeqDataAxis*, seq_length_array_size : LibC::SizeT*, seq_length_size_requested : LibC::SizeT, seq_length_array : LibC::Int*, padding_fill : Void*) : Status
 
   # `cudnnAttnStruct` is an opaque type from `cudnn_adv.h`. Present in 9.0.0 and later. Deprecated.
@@ -2582,7 +2582,7 @@ lib LibCUDNN
   # `cudnnAttnDescriptor_t` is a handle from `cudnn_adv.h`. Deprecated.
   type AttnDescriptor = Void*
 
-  # `cudnnCreateAttnDescriptor` is a function from `cudnn_adv.h`. Present in 9.0.0 and later. Deprecated.
+  # `cudnnCreateAttnDescriptor` is a function from `cudnn_adv.h`. It writes to `attnDesc`. Present in 9.0.0 and later. Deprecated.
   fun create_attn_descriptor = cudnnCreateAttnDescriptor(attn_desc : AttnDescriptor*) : Status
 
   # `cudnnDestroyAttnDescriptor` is a function from `cudnn_adv.h`. Present in 9.0.0 and later. Deprecated.
@@ -2591,10 +2591,10 @@ lib LibCUDNN
   # `cudnnSetAttnDescriptor` is a function from `cudnn_adv.h`. Present in 9.0.0 and later. Deprecated.
   fun set_attn_descriptor = cudnnSetAttnDescriptor(attn_desc : AttnDescriptor, attn_mode : LibC::UInt, n_heads : LibC::Int, sm_scaler : LibC::Double, data_type : DataType, compute_prec : DataType, math_type : MathType, attn_dropout_desc : DropoutDescriptor, post_dropout_desc : DropoutDescriptor, q_size : LibC::Int, k_size : LibC::Int, v_size : LibC::Int, q_proj_size : LibC::Int, k_proj_size : LibC::Int, v_proj_size : LibC::Int, o_proj_size : LibC::Int, qo_max_seq_length : LibC::Int, kv_max_seq_length : LibC::Int, max_batch_size : LibC::Int, max_beam_size : LibC::Int) : Status
 
-  # `cudnnGetAttnDescriptor` is a function from `cudnn_adv.h`. Present in 9.0.0 and later. Deprecated.
+  # `cudnnGetAttnDescriptor` is a function from `cudnn_adv.h`. It writes to `attnMode`, `nHeads`, `smScaler`, `dataType`, `computePrec`, `mathType`, `attnDropoutDesc`, `postDropoutDesc`, `qSize`, `kSize`, `vSize`, `qProjSize`, `kProjSize`, `vProjSize`, `oProjSize`, `qoMaxSeqLength`, `kvMaxSeqLength`, `maxBatchSize`, `maxBeamSize`. Present in 9.0.0 and later. Deprecated.
   fun get_attn_descriptor = cudnnGetAttnDescriptor(attn_desc : AttnDescriptor, attn_mode : LibC::UInt*, n_heads : LibC::Int*, sm_scaler : LibC::Double*, data_type : DataType*, compute_prec : DataType*, math_type : MathType*, attn_dropout_desc : DropoutDescriptor*, post_dropout_desc : DropoutDescriptor*, q_size : LibC::Int*, k_size : LibC::Int*, v_size : LibC::Int*, q_proj_size : LibC::Int*, k_proj_size : LibC::Int*, v_proj_size : LibC::Int*, o_proj_size : LibC::Int*, qo_max_seq_length : LibC::Int*, kv_max_seq_length : LibC::Int*, max_batch_size : LibC::Int*, max_beam_size : LibC::Int*) : Status
 
-  # `cudnnGetMultiHeadAttnBuffers` is a function from `cudnn_adv.h`. Present in 9.0.0 and later. Deprecated.
+  # `cudnnGetMultiHeadAttnBuffers` is a function from `cudnn_adv.h`. It writes to `weightSizeInBytes`, `workSpaceSizeInBytes`, `reserveSpaceSizeInBytes`. Present in 9.0.0 and later. Deprecated.
   fun get_multi_head_attn_buffers = cudnnGetMultiHeadAttnBuffers(handle : Handle, attn_desc : AttnDescriptor, weight_size_in_bytes : LibC::SizeT*, work_space_size_in_bytes : LibC::SizeT*, reserve_space_size_in_bytes : LibC::SizeT*) : Status
 
   # `cudnnMultiHeadAttnWeightKind_t` is an enum from `cudnn_adv.h`. Present in 9.0.0 and later. Deprecated.
@@ -2617,7 +2617,7 @@ lib LibCUDNN
     MhAttnOBiases = 7
   end
 
-  # `cudnnGetMultiHeadAttnWeights` is a function from `cudnn_adv.h`. Present in 9.0.0 and later. Deprecated.
+  # `cudnnGetMultiHeadAttnWeights` is a function from `cudnn_adv.h`. It writes to `wAddr`. Present in 9.0.0 and later. Deprecated.
   fun get_multi_head_attn_weights = cudnnGetMultiHeadAttnWeights(handle : Handle, attn_desc : AttnDescriptor, w_kind : MultiHeadAttnWeightKind, weight_size_in_bytes : LibC::SizeT, weights : Void*, w_desc : TensorDescriptor, w_addr : Void**) : Status
 
   # `cudnnMultiHeadAttnForward` is a function from `cudnn_adv.h`. It writes to `workSpace`. Present in 9.0.0 and later. Deprecated.
@@ -2669,16 +2669,16 @@ lib LibCUDNN
   # `cudnnSetCTCLossDescriptor_v9` is a function from `cudnn_adv.h`. It writes to `ctcLossDesc`. Present in 9.0.0 and later.
   fun set_ctc_loss_descriptor_v9 = cudnnSetCTCLossDescriptor_v9(ctc_loss_desc : CtcLossDescriptor, comp_type : DataType, norm_mode : LossNormalizationMode, ctc_grad_mode : CtcGradMode, max_label_length : LibC::Int) : Status
 
-  # `cudnnGetCTCLossDescriptor` is a function from `cudnn_adv.h`. Present in 9.0.0 and later. Deprecated: use `cudnnGetCTCLossDescriptor_v9`.
+  # `cudnnGetCTCLossDescriptor` is a function from `cudnn_adv.h`. It writes to `compType`. Present in 9.0.0 and later. Deprecated: use `cudnnGetCTCLossDescriptor_v9`.
   fun get_ctc_loss_descriptor = cudnnGetCTCLossDescriptor(ctc_loss_desc : CtcLossDescriptor, comp_type : DataType*) : Status
 
-  # `cudnnGetCTCLossDescriptorEx` is a function from `cudnn_adv.h`. Present in 9.0.0 and later. Deprecated: use `cudnnGetCTCLossDescriptor_v9`.
+  # `cudnnGetCTCLossDescriptorEx` is a function from `cudnn_adv.h`. It writes to `compType`, `normMode`, `gradMode`. Present in 9.0.0 and later. Deprecated: use `cudnnGetCTCLossDescriptor_v9`.
   fun get_ctc_loss_descriptor_ex = cudnnGetCTCLossDescriptorEx(ctc_loss_desc : CtcLossDescriptor, comp_type : DataType*, norm_mode : LossNormalizationMode*, grad_mode : NanPropagation*) : Status
 
-  # `cudnnGetCTCLossDescriptor_v8` is a function from `cudnn_adv.h`. Present in 9.0.0 and later. Deprecated: use `cudnnGetCTCLossDescriptor_v9`.
+  # `cudnnGetCTCLossDescriptor_v8` is a function from `cudnn_adv.h`. It writes to `compType`, `normMode`, `gradMode`, `maxLabelLength`. Present in 9.0.0 and later. Deprecated: use `cudnnGetCTCLossDescriptor_v9`.
   fun get_ctc_loss_descriptor_v8 = cudnnGetCTCLossDescriptor_v8(ctc_loss_desc : CtcLossDescriptor, comp_type : DataType*, norm_mode : LossNormalizationMode*, grad_mode : NanPropagation*, max_label_length : LibC::Int*) : Status
 
-  # `cudnnGetCTCLossDescriptor_v9` is a function from `cudnn_adv.h`. Present in 9.0.0 and later.
+  # `cudnnGetCTCLossDescriptor_v9` is a function from `cudnn_adv.h`. It writes to `compType`, `normMode`, `ctcGradMode`, `maxLabelLength`. Present in 9.0.0 and later.
   fun get_ctc_loss_descriptor_v9 = cudnnGetCTCLossDescriptor_v9(ctc_loss_desc : CtcLossDescriptor, comp_type : DataType*, norm_mode : LossNormalizationMode*, ctc_grad_mode : CtcGradMode*, max_label_length : LibC::Int*) : Status
 
   # `cudnnDestroyCTCLossDescriptor` is a function from `cudnn_adv.h`. Present in 9.0.0 and later.
@@ -2690,10 +2690,10 @@ lib LibCUDNN
   # `cudnnCTCLoss_v8` is a function from `cudnn_adv.h`. It writes to `workspace`. Present in 9.0.0 and later.
   fun ctc_loss_v8 = cudnnCTCLoss_v8(handle : Handle, algo : CtcLossAlgo, ctc_loss_desc : CtcLossDescriptor, probs_desc : TensorDescriptor, probs : Void*, labels : LibC::Int*, label_lengths : LibC::Int*, input_lengths : LibC::Int*, costs : Void*, gradients_desc : TensorDescriptor, gradients : Void*, work_space_size_in_bytes : LibC::SizeT, workspace : Void*) : Status
 
-  # `cudnnGetCTCLossWorkspaceSize` is a function from `cudnn_adv.h`. Present in 9.0.0 and later.
+  # `cudnnGetCTCLossWorkspaceSize` is a function from `cudnn_adv.h`. It writes to `sizeInBytes`. Present in 9.0.0 and later.
   fun get_ctc_loss_workspace_size = cudnnGetCTCLossWorkspaceSize(handle : Handle, probs_desc : TensorDescriptor, gradients_desc : TensorDescriptor, labels : LibC::Int*, label_lengths : LibC::Int*, input_lengths : LibC::Int*, algo : CtcLossAlgo, ctc_loss_desc : CtcLossDescriptor, size_in_bytes : LibC::SizeT*) : Status
 
-  # `cudnnGetCTCLossWorkspaceSize_v8` is a function from `cudnn_adv.h`. Present in 9.0.0 and later.
+  # `cudnnGetCTCLossWorkspaceSize_v8` is a function from `cudnn_adv.h`. It writes to `sizeInBytes`. Present in 9.0.0 and later.
   fun get_ctc_loss_workspace_size_v8 = cudnnGetCTCLossWorkspaceSize_v8(handle : Handle, algo : CtcLossAlgo, ctc_loss_desc : CtcLossDescriptor, probs_desc : TensorDescriptor, gradients_desc : TensorDescriptor, size_in_bytes : LibC::SizeT*) : Status
 
   # `cudnnConvolutionStruct` is an opaque type from `cudnn_cnn.h`. Present in 9.0.0 and later. Deprecated.

@@ -6710,6 +6710,7 @@ pub const RESOURCE_ABI_EXTERNAL_BYTES: c_int = 48;
 
 functions! {
     #[files(linux = "libcuda.so.1", windows = "nvcuda.dll", variable = "DNNBIND_CUDA_DIR")]
+    #[siblings()]
     unsafe extern "C" {
         #[link_name = "cuGetErrorString"]
         /// `cuGetErrorString` is a function from `cuda.h`.
@@ -6832,7 +6833,7 @@ functions! {
         /// `cuDevicePrimaryCtxReset` is a function from `cuda.h`. It links as `cuDevicePrimaryCtxReset_v2`.
         pub fn cuDevicePrimaryCtxReset(dev: CUdevice) -> CUresult;
         #[link_name = "cuCtxCreate_v4"]
-        /// `cuCtxCreate` is a function from `cuda.h`. It links as `cuCtxCreate_v4`.
+        /// `cuCtxCreate` is a function from `cuda.h`. It links as `cuCtxCreate_v4`. It writes to `pctx`.
         pub fn cuCtxCreate(
             pctx: *mut CUcontext,
             ctxCreateParams: *mut CUctxCreateParams,
@@ -6928,13 +6929,13 @@ functions! {
         #[deprecated]
         pub fn cuCtxSetSharedMemConfig(config: CUsharedconfig) -> CUresult;
         #[link_name = "cuModuleLoad"]
-        /// `cuModuleLoad` is a function from `cuda.h`.
+        /// `cuModuleLoad` is a function from `cuda.h`. It writes to `module`.
         pub fn cuModuleLoad(module: *mut CUmodule, fname: *const c_char) -> CUresult;
         #[link_name = "cuModuleLoadData"]
-        /// `cuModuleLoadData` is a function from `cuda.h`.
+        /// `cuModuleLoadData` is a function from `cuda.h`. It writes to `module`.
         pub fn cuModuleLoadData(module: *mut CUmodule, image: *const c_void) -> CUresult;
         #[link_name = "cuModuleLoadDataEx"]
-        /// `cuModuleLoadDataEx` is a function from `cuda.h`.
+        /// `cuModuleLoadDataEx` is a function from `cuda.h`. It writes to `module`.
         pub fn cuModuleLoadDataEx(
             module: *mut CUmodule,
             image: *const c_void,
@@ -6943,7 +6944,7 @@ functions! {
             optionValues: *mut *mut c_void,
         ) -> CUresult;
         #[link_name = "cuModuleLoadFatBinary"]
-        /// `cuModuleLoadFatBinary` is a function from `cuda.h`.
+        /// `cuModuleLoadFatBinary` is a function from `cuda.h`. It writes to `module`.
         pub fn cuModuleLoadFatBinary(
             module: *mut CUmodule,
             fatCubin: *const c_void,
@@ -6980,7 +6981,7 @@ functions! {
             name: *const c_char,
         ) -> CUresult;
         #[link_name = "cuLinkCreate_v2"]
-        /// `cuLinkCreate` is a function from `cuda.h`. It links as `cuLinkCreate_v2`.
+        /// `cuLinkCreate` is a function from `cuda.h`. It links as `cuLinkCreate_v2`. It writes to `stateOut`.
         pub fn cuLinkCreate(
             numOptions: c_uint,
             options: *mut CUjit_option,
@@ -7036,7 +7037,7 @@ functions! {
             name: *const c_char,
         ) -> CUresult;
         #[link_name = "cuLibraryLoadData"]
-        /// `cuLibraryLoadData` is a function from `cuda.h`.
+        /// `cuLibraryLoadData` is a function from `cuda.h`. It writes to `library`.
         pub fn cuLibraryLoadData(
             library: *mut CUlibrary,
             code: *const c_void,
@@ -7048,7 +7049,7 @@ functions! {
             numLibraryOptions: c_uint,
         ) -> CUresult;
         #[link_name = "cuLibraryLoadFromFile"]
-        /// `cuLibraryLoadFromFile` is a function from `cuda.h`.
+        /// `cuLibraryLoadFromFile` is a function from `cuda.h`. It writes to `library`.
         pub fn cuLibraryLoadFromFile(
             library: *mut CUlibrary,
             fileName: *const c_char,
@@ -7530,7 +7531,7 @@ functions! {
             hStream: CUstream,
         ) -> CUresult;
         #[link_name = "cuArrayCreate_v2"]
-        /// `cuArrayCreate` is a function from `cuda.h`. It links as `cuArrayCreate_v2`.
+        /// `cuArrayCreate` is a function from `cuda.h`. It links as `cuArrayCreate_v2`. It writes to `pHandle`.
         pub fn cuArrayCreate(
             pHandle: *mut CUarray,
             pAllocateArray: *const CUDA_ARRAY_DESCRIPTOR,
@@ -7578,7 +7579,7 @@ functions! {
         /// `cuArrayDestroy` is a function from `cuda.h`.
         pub fn cuArrayDestroy(hArray: CUarray) -> CUresult;
         #[link_name = "cuArray3DCreate_v2"]
-        /// `cuArray3DCreate` is a function from `cuda.h`. It links as `cuArray3DCreate_v2`.
+        /// `cuArray3DCreate` is a function from `cuda.h`. It links as `cuArray3DCreate_v2`. It writes to `pHandle`.
         pub fn cuArray3DCreate(
             pHandle: *mut CUarray,
             pAllocateArray: *const CUDA_ARRAY3D_DESCRIPTOR,
@@ -7590,7 +7591,7 @@ functions! {
             hArray: CUarray,
         ) -> CUresult;
         #[link_name = "cuMipmappedArrayCreate"]
-        /// `cuMipmappedArrayCreate` is a function from `cuda.h`.
+        /// `cuMipmappedArrayCreate` is a function from `cuda.h`. It writes to `pHandle`.
         pub fn cuMipmappedArrayCreate(
             pHandle: *mut CUmipmappedArray,
             pMipmappedArrayDesc: *const CUDA_ARRAY3D_DESCRIPTOR,
@@ -7757,7 +7758,7 @@ functions! {
             location: *mut CUmemLocation,
         ) -> CUresult;
         #[link_name = "cuMemPoolCreate"]
-        /// `cuMemPoolCreate` is a function from `cuda.h`.
+        /// `cuMemPoolCreate` is a function from `cuda.h`. It writes to `pool`.
         pub fn cuMemPoolCreate(
             pool: *mut CUmemoryPool,
             poolProps: *const CUmemPoolProps,
@@ -7961,10 +7962,10 @@ functions! {
             ptr: CUdeviceptr,
         ) -> CUresult;
         #[link_name = "cuStreamCreate"]
-        /// `cuStreamCreate` is a function from `cuda.h`.
+        /// `cuStreamCreate` is a function from `cuda.h`. It writes to `phStream`.
         pub fn cuStreamCreate(phStream: *mut CUstream, Flags: c_uint) -> CUresult;
         #[link_name = "cuStreamCreateWithPriority"]
-        /// `cuStreamCreateWithPriority` is a function from `cuda.h`.
+        /// `cuStreamCreateWithPriority` is a function from `cuda.h`. It writes to `phStream`.
         pub fn cuStreamCreateWithPriority(
             phStream: *mut CUstream,
             flags: c_uint,
@@ -8090,7 +8091,7 @@ functions! {
             value: *const CUstreamAttrValue,
         ) -> CUresult;
         #[link_name = "cuEventCreate"]
-        /// `cuEventCreate` is a function from `cuda.h`.
+        /// `cuEventCreate` is a function from `cuda.h`. It writes to `phEvent`.
         pub fn cuEventCreate(phEvent: *mut CUevent, Flags: c_uint) -> CUresult;
         #[link_name = "cuEventRecord"]
         /// `cuEventRecord` is a function from `cuda.h`.
@@ -8119,7 +8120,7 @@ functions! {
             hEnd: CUevent,
         ) -> CUresult;
         #[link_name = "cuImportExternalMemory"]
-        /// `cuImportExternalMemory` is a function from `cuda.h`.
+        /// `cuImportExternalMemory` is a function from `cuda.h`. It writes to `extMem_out`.
         pub fn cuImportExternalMemory(
             extMem_out: *mut CUexternalMemory,
             memHandleDesc: *const CUDA_EXTERNAL_MEMORY_HANDLE_DESC,
@@ -8142,7 +8143,7 @@ functions! {
         /// `cuDestroyExternalMemory` is a function from `cuda.h`.
         pub fn cuDestroyExternalMemory(extMem: CUexternalMemory) -> CUresult;
         #[link_name = "cuImportExternalSemaphore"]
-        /// `cuImportExternalSemaphore` is a function from `cuda.h`.
+        /// `cuImportExternalSemaphore` is a function from `cuda.h`. It writes to `extSem_out`.
         pub fn cuImportExternalSemaphore(
             extSem_out: *mut CUexternalSemaphore,
             semHandleDesc: *const CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC,
@@ -8369,7 +8370,7 @@ functions! {
             config: CUsharedconfig,
         ) -> CUresult;
         #[link_name = "cuGraphCreate"]
-        /// `cuGraphCreate` is a function from `cuda.h`.
+        /// `cuGraphCreate` is a function from `cuda.h`. It writes to `phGraph`.
         pub fn cuGraphCreate(phGraph: *mut CUgraph, flags: c_uint) -> CUresult;
         #[link_name = "cuGraphAddKernelNode_v2"]
         /// `cuGraphAddKernelNode` is a function from `cuda.h`. It links as `cuGraphAddKernelNode_v2`.
@@ -8713,14 +8714,14 @@ functions! {
         /// `cuGraphDestroyNode` is a function from `cuda.h`.
         pub fn cuGraphDestroyNode(hNode: CUgraphNode) -> CUresult;
         #[link_name = "cuGraphInstantiateWithFlags"]
-        /// `cuGraphInstantiate` is a function from `cuda.h`. It links as `cuGraphInstantiateWithFlags`.
+        /// `cuGraphInstantiate` is a function from `cuda.h`. It links as `cuGraphInstantiateWithFlags`. It writes to `phGraphExec`.
         pub fn cuGraphInstantiate(
             phGraphExec: *mut CUgraphExec,
             hGraph: CUgraph,
             flags: c_ulonglong,
         ) -> CUresult;
         #[link_name = "cuGraphInstantiateWithParams"]
-        /// `cuGraphInstantiateWithParams` is a function from `cuda.h`.
+        /// `cuGraphInstantiateWithParams` is a function from `cuda.h`. It writes to `phGraphExec`.
         pub fn cuGraphInstantiateWithParams(
             phGraphExec: *mut CUgraphExec,
             hGraph: CUgraph,
@@ -9131,7 +9132,7 @@ functions! {
         #[deprecated]
         pub fn cuTexRefGetFlags(pFlags: *mut c_uint, hTexRef: CUtexref) -> CUresult;
         #[link_name = "cuTexRefCreate"]
-        /// `cuTexRefCreate` is a function from `cuda.h`. Deprecated.
+        /// `cuTexRefCreate` is a function from `cuda.h`. It writes to `pTexRef`. Deprecated.
         #[deprecated]
         pub fn cuTexRefCreate(pTexRef: *mut CUtexref) -> CUresult;
         #[link_name = "cuTexRefDestroy"]
@@ -9151,7 +9152,7 @@ functions! {
         #[deprecated]
         pub fn cuSurfRefGetArray(phArray: *mut CUarray, hSurfRef: CUsurfref) -> CUresult;
         #[link_name = "cuTexObjectCreate"]
-        /// `cuTexObjectCreate` is a function from `cuda.h`.
+        /// `cuTexObjectCreate` is a function from `cuda.h`. It writes to `pTexObject`.
         pub fn cuTexObjectCreate(
             pTexObject: *mut CUtexObject,
             pResDesc: *const CUDA_RESOURCE_DESC,
@@ -9180,7 +9181,7 @@ functions! {
             texObject: CUtexObject,
         ) -> CUresult;
         #[link_name = "cuSurfObjectCreate"]
-        /// `cuSurfObjectCreate` is a function from `cuda.h`.
+        /// `cuSurfObjectCreate` is a function from `cuda.h`. It writes to `pSurfObject`.
         pub fn cuSurfObjectCreate(
             pSurfObject: *mut CUsurfObject,
             pResDesc: *const CUDA_RESOURCE_DESC,
@@ -9373,7 +9374,7 @@ functions! {
             pExportTableId: *const CUuuid,
         ) -> CUresult;
         #[link_name = "cuGreenCtxCreate"]
-        /// `cuGreenCtxCreate` is a function from `cuda.h`.
+        /// `cuGreenCtxCreate` is a function from `cuda.h`. It writes to `phCtx`.
         pub fn cuGreenCtxCreate(
             phCtx: *mut CUgreenCtx,
             desc: CUdevResourceDesc,

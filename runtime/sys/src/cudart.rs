@@ -6097,6 +6097,7 @@ functions! {
         windows = "cudart64_13.dll",
         variable = "DNNBIND_CUDART_DIR"
     )]
+    #[siblings()]
     unsafe extern "C" {
         #[link_name = "cudaDeviceReset"]
         /// `cudaDeviceReset` is a function from `cuda_runtime_api.h`.
@@ -6304,16 +6305,16 @@ functions! {
         /// `cudaGetDeviceFlags` is a function from `cuda_runtime_api.h`.
         pub fn cudaGetDeviceFlags(flags: *mut c_uint) -> cudaError_t;
         #[link_name = "cudaStreamCreate"]
-        /// `cudaStreamCreate` is a function from `cuda_runtime_api.h`.
+        /// `cudaStreamCreate` is a function from `cuda_runtime_api.h`. It writes to `pStream`.
         pub fn cudaStreamCreate(pStream: *mut cudaStream_t) -> cudaError_t;
         #[link_name = "cudaStreamCreateWithFlags"]
-        /// `cudaStreamCreateWithFlags` is a function from `cuda_runtime_api.h`.
+        /// `cudaStreamCreateWithFlags` is a function from `cuda_runtime_api.h`. It writes to `pStream`.
         pub fn cudaStreamCreateWithFlags(
             pStream: *mut cudaStream_t,
             flags: c_uint,
         ) -> cudaError_t;
         #[link_name = "cudaStreamCreateWithPriority"]
-        /// `cudaStreamCreateWithPriority` is a function from `cuda_runtime_api.h`.
+        /// `cudaStreamCreateWithPriority` is a function from `cuda_runtime_api.h`. It writes to `pStream`.
         pub fn cudaStreamCreateWithPriority(
             pStream: *mut cudaStream_t,
             flags: c_uint,
@@ -6443,10 +6444,10 @@ functions! {
             flags: c_uint,
         ) -> cudaError_t;
         #[link_name = "cudaEventCreate"]
-        /// `cudaEventCreate` is a function from `cuda_runtime_api.h`.
+        /// `cudaEventCreate` is a function from `cuda_runtime_api.h`. It writes to `event`.
         pub fn cudaEventCreate(event: *mut cudaEvent_t) -> cudaError_t;
         #[link_name = "cudaEventCreateWithFlags"]
-        /// `cudaEventCreateWithFlags` is a function from `cuda_runtime_api.h`.
+        /// `cudaEventCreateWithFlags` is a function from `cuda_runtime_api.h`. It writes to `event`.
         pub fn cudaEventCreateWithFlags(
             event: *mut cudaEvent_t,
             flags: c_uint,
@@ -6478,7 +6479,7 @@ functions! {
             end: cudaEvent_t,
         ) -> cudaError_t;
         #[link_name = "cudaImportExternalMemory"]
-        /// `cudaImportExternalMemory` is a function from `cuda_runtime_api.h`.
+        /// `cudaImportExternalMemory` is a function from `cuda_runtime_api.h`. It writes to `extMem_out`.
         pub fn cudaImportExternalMemory(
             extMem_out: *mut cudaExternalMemory_t,
             memHandleDesc: *const cudaExternalMemoryHandleDesc,
@@ -6501,7 +6502,7 @@ functions! {
         /// `cudaDestroyExternalMemory` is a function from `cuda_runtime_api.h`.
         pub fn cudaDestroyExternalMemory(extMem: cudaExternalMemory_t) -> cudaError_t;
         #[link_name = "cudaImportExternalSemaphore"]
-        /// `cudaImportExternalSemaphore` is a function from `cuda_runtime_api.h`.
+        /// `cudaImportExternalSemaphore` is a function from `cuda_runtime_api.h`. It writes to `extSem_out`.
         pub fn cudaImportExternalSemaphore(
             extSem_out: *mut cudaExternalSemaphore_t,
             semHandleDesc: *const cudaExternalSemaphoreHandleDesc,
@@ -7199,7 +7200,7 @@ functions! {
             location: *mut cudaMemLocation,
         ) -> cudaError_t;
         #[link_name = "cudaMemPoolCreate"]
-        /// `cudaMemPoolCreate` is a function from `cuda_runtime_api.h`.
+        /// `cudaMemPoolCreate` is a function from `cuda_runtime_api.h`. It writes to `memPool`.
         pub fn cudaMemPoolCreate(
             memPool: *mut cudaMemPool_t,
             poolProps: *const cudaMemPoolProps,
@@ -7346,7 +7347,7 @@ functions! {
             f: cudaChannelFormatKind,
         ) -> cudaChannelFormatDesc;
         #[link_name = "cudaCreateTextureObject"]
-        /// `cudaCreateTextureObject` is a function from `cuda_runtime_api.h`.
+        /// `cudaCreateTextureObject` is a function from `cuda_runtime_api.h`. It writes to `pTexObject`.
         pub fn cudaCreateTextureObject(
             pTexObject: *mut cudaTextureObject_t,
             pResDesc: *const cudaResourceDesc,
@@ -7375,7 +7376,7 @@ functions! {
             texObject: cudaTextureObject_t,
         ) -> cudaError_t;
         #[link_name = "cudaCreateSurfaceObject"]
-        /// `cudaCreateSurfaceObject` is a function from `cuda_runtime_api.h`.
+        /// `cudaCreateSurfaceObject` is a function from `cuda_runtime_api.h`. It writes to `pSurfObject`.
         pub fn cudaCreateSurfaceObject(
             pSurfObject: *mut cudaSurfaceObject_t,
             pResDesc: *const cudaResourceDesc,
@@ -7427,7 +7428,7 @@ functions! {
             flags: c_uint,
         ) -> cudaError_t;
         #[link_name = "cudaGraphCreate"]
-        /// `cudaGraphCreate` is a function from `cuda_runtime_api.h`.
+        /// `cudaGraphCreate` is a function from `cuda_runtime_api.h`. It writes to `pGraph`.
         pub fn cudaGraphCreate(pGraph: *mut cudaGraph_t, flags: c_uint) -> cudaError_t;
         #[link_name = "cudaGraphAddKernelNode"]
         /// `cudaGraphAddKernelNode` is a function from `cuda_runtime_api.h`.
@@ -7834,21 +7835,21 @@ functions! {
         /// `cudaGraphDestroyNode` is a function from `cuda_runtime_api.h`.
         pub fn cudaGraphDestroyNode(node: cudaGraphNode_t) -> cudaError_t;
         #[link_name = "cudaGraphInstantiate"]
-        /// `cudaGraphInstantiate` is a function from `cuda_runtime_api.h`.
+        /// `cudaGraphInstantiate` is a function from `cuda_runtime_api.h`. It writes to `pGraphExec`.
         pub fn cudaGraphInstantiate(
             pGraphExec: *mut cudaGraphExec_t,
             graph: cudaGraph_t,
             flags: c_ulonglong,
         ) -> cudaError_t;
         #[link_name = "cudaGraphInstantiateWithFlags"]
-        /// `cudaGraphInstantiateWithFlags` is a function from `cuda_runtime_api.h`.
+        /// `cudaGraphInstantiateWithFlags` is a function from `cuda_runtime_api.h`. It writes to `pGraphExec`.
         pub fn cudaGraphInstantiateWithFlags(
             pGraphExec: *mut cudaGraphExec_t,
             graph: cudaGraph_t,
             flags: c_ulonglong,
         ) -> cudaError_t;
         #[link_name = "cudaGraphInstantiateWithParams"]
-        /// `cudaGraphInstantiateWithParams` is a function from `cuda_runtime_api.h`.
+        /// `cudaGraphInstantiateWithParams` is a function from `cuda_runtime_api.h`. It writes to `pGraphExec`.
         pub fn cudaGraphInstantiateWithParams(
             pGraphExec: *mut cudaGraphExec_t,
             graph: cudaGraph_t,
@@ -8081,7 +8082,7 @@ functions! {
             driverStatus: *mut cudaDriverEntryPointQueryResult,
         ) -> cudaError_t;
         #[link_name = "cudaLibraryLoadData"]
-        /// `cudaLibraryLoadData` is a function from `cuda_runtime_api.h`.
+        /// `cudaLibraryLoadData` is a function from `cuda_runtime_api.h`. It writes to `library`.
         pub fn cudaLibraryLoadData(
             library: *mut cudaLibrary_t,
             code: *const c_void,
@@ -8093,7 +8094,7 @@ functions! {
             numLibraryOptions: c_uint,
         ) -> cudaError_t;
         #[link_name = "cudaLibraryLoadFromFile"]
-        /// `cudaLibraryLoadFromFile` is a function from `cuda_runtime_api.h`.
+        /// `cudaLibraryLoadFromFile` is a function from `cuda_runtime_api.h`. It writes to `library`.
         pub fn cudaLibraryLoadFromFile(
             library: *mut cudaLibrary_t,
             fileName: *const c_char,

@@ -3094,6 +3094,7 @@ functions! {
         windows = "cudnn64_9.dll",
         variable = "DNNBIND_CUDNN_DIR"
     )]
+    #[siblings("libcudnn_*.so.9", "cudnn_*64_9.dll")]
     unsafe extern "C" {
         #[link_name = "cudnnGetVersion"]
         /// `cudnnGetVersion` is a function from `cudnn_graph.h`. Present in 9.0.0 and later.
@@ -4453,7 +4454,7 @@ functions! {
             rclip: f64,
         ) -> cudnnStatus_t;
         #[link_name = "cudnnRNNGetClip_v8"]
-        /// `cudnnRNNGetClip_v8` is a function from `cudnn_adv.h`. Present in 9.0.0 and later. Deprecated: use `cudnnRNNGetClip_v9`.
+        /// `cudnnRNNGetClip_v8` is a function from `cudnn_adv.h`. It writes to `clipMode`, `clipNanOpt`, `lclip`, `rclip`. Present in 9.0.0 and later. Deprecated: use `cudnnRNNGetClip_v9`.
         #[deprecated = "use `cudnnRNNGetClip_v9`"]
         pub fn cudnnRNNGetClip_v8(
             rnnDesc: cudnnRNNDescriptor_t,
@@ -4531,7 +4532,7 @@ functions! {
             paddingFill: *mut c_void,
         ) -> cudnnStatus_t;
         #[link_name = "cudnnGetRNNDataDescriptor"]
-        /// `cudnnGetRNNDataDescriptor` is a function from `cudnn_adv.h`. Present in 9.0.0 and later.
+        /// `cudnnGetRNNDataDescriptor` is a function from `cudnn_adv.h`. It writes to `dataType`, `layout`, `maxSeqLength`, `batchSize`, `vectorSize`, `seqLengthArray`, `paddingFill`. Present in 9.0.0 and later.
         pub fn cudnnGetRNNDataDescriptor(
             rnnDataDesc: cudnnRNNDataDescriptor_t,
             dataType: *mut cudnnDataType_t,
@@ -4568,7 +4569,7 @@ functions! {
             reserveSpace: *mut c_void,
         ) -> cudnnStatus_t;
         #[link_name = "cudnnCreateSeqDataDescriptor"]
-        /// `cudnnCreateSeqDataDescriptor` is a function from `cudnn_adv.h`. Present in 9.0.0 and later. Deprecated.
+        /// `cudnnCreateSeqDataDescriptor` is a function from `cudnn_adv.h`. It writes to `seqDataDesc`. Present in 9.0.0 and later. Deprecated.
         #[deprecated]
         pub fn cudnnCreateSeqDataDescriptor(
             seqDataDesc: *mut cudnnSeqDataDescriptor_t,
@@ -4593,7 +4594,7 @@ functions! {
             paddingFill: *mut c_void,
         ) -> cudnnStatus_t;
         #[link_name = "cudnnGetSeqDataDescriptor"]
-        /// `cudnnGetSeqDataDescriptor` is a function from `cudnn_adv.h`. Present in 9.0.0 and later. Deprecated.
+        /// `cudnnGetSeqDataDescriptor` is a function from `cudnn_adv.h`. It writes to `dataType`, `nbDims`, `dimA`, `axes`, `seqLengthArraySize`, `seqLengthArray`, `paddingFill`. Present in 9.0.0 and later. Deprecated.
         #[deprecated]
         pub fn cudnnGetSeqDataDescriptor(
             seqDataDesc: cudnnSeqDataDescriptor_t,
@@ -4608,7 +4609,7 @@ functions! {
             paddingFill: *mut c_void,
         ) -> cudnnStatus_t;
         #[link_name = "cudnnCreateAttnDescriptor"]
-        /// `cudnnCreateAttnDescriptor` is a function from `cudnn_adv.h`. Present in 9.0.0 and later. Deprecated.
+        /// `cudnnCreateAttnDescriptor` is a function from `cudnn_adv.h`. It writes to `attnDesc`. Present in 9.0.0 and later. Deprecated.
         #[deprecated]
         pub fn cudnnCreateAttnDescriptor(
             attnDesc: *mut cudnnAttnDescriptor_t,
@@ -4643,7 +4644,7 @@ functions! {
             maxBeamSize: c_int,
         ) -> cudnnStatus_t;
         #[link_name = "cudnnGetAttnDescriptor"]
-        /// `cudnnGetAttnDescriptor` is a function from `cudnn_adv.h`. Present in 9.0.0 and later. Deprecated.
+        /// `cudnnGetAttnDescriptor` is a function from `cudnn_adv.h`. It writes to `attnMode`, `nHeads`, `smScaler`, `dataType`, `computePrec`, `mathType`, `attnDropoutDesc`, `postDropoutDesc`, `qSize`, `kSize`, `vSize`, `qProjSize`, `kProjSize`, `vProjSize`, `oProjSize`, `qoMaxSeqLength`, `kvMaxSeqLength`, `maxBatchSize`, `maxBeamSize`. Present in 9.0.0 and later. Deprecated.
         #[deprecated]
         pub fn cudnnGetAttnDescriptor(
             attnDesc: cudnnAttnDescriptor_t,
@@ -4668,7 +4669,7 @@ functions! {
             maxBeamSize: *mut c_int,
         ) -> cudnnStatus_t;
         #[link_name = "cudnnGetMultiHeadAttnBuffers"]
-        /// `cudnnGetMultiHeadAttnBuffers` is a function from `cudnn_adv.h`. Present in 9.0.0 and later. Deprecated.
+        /// `cudnnGetMultiHeadAttnBuffers` is a function from `cudnn_adv.h`. It writes to `weightSizeInBytes`, `workSpaceSizeInBytes`, `reserveSpaceSizeInBytes`. Present in 9.0.0 and later. Deprecated.
         #[deprecated]
         pub fn cudnnGetMultiHeadAttnBuffers(
             handle: cudnnHandle_t,
@@ -4678,7 +4679,7 @@ functions! {
             reserveSpaceSizeInBytes: *mut usize,
         ) -> cudnnStatus_t;
         #[link_name = "cudnnGetMultiHeadAttnWeights"]
-        /// `cudnnGetMultiHeadAttnWeights` is a function from `cudnn_adv.h`. Present in 9.0.0 and later. Deprecated.
+        /// `cudnnGetMultiHeadAttnWeights` is a function from `cudnn_adv.h`. It writes to `wAddr`. Present in 9.0.0 and later. Deprecated.
         #[deprecated]
         pub fn cudnnGetMultiHeadAttnWeights(
             handle: cudnnHandle_t,
@@ -4857,14 +4858,14 @@ functions! {
             maxLabelLength: c_int,
         ) -> cudnnStatus_t;
         #[link_name = "cudnnGetCTCLossDescriptor"]
-        /// `cudnnGetCTCLossDescriptor` is a function from `cudnn_adv.h`. Present in 9.0.0 and later. Deprecated: use `cudnnGetCTCLossDescriptor_v9`.
+        /// `cudnnGetCTCLossDescriptor` is a function from `cudnn_adv.h`. It writes to `compType`. Present in 9.0.0 and later. Deprecated: use `cudnnGetCTCLossDescriptor_v9`.
         #[deprecated = "use `cudnnGetCTCLossDescriptor_v9`"]
         pub fn cudnnGetCTCLossDescriptor(
             ctcLossDesc: cudnnCTCLossDescriptor_t,
             compType: *mut cudnnDataType_t,
         ) -> cudnnStatus_t;
         #[link_name = "cudnnGetCTCLossDescriptorEx"]
-        /// `cudnnGetCTCLossDescriptorEx` is a function from `cudnn_adv.h`. Present in 9.0.0 and later. Deprecated: use `cudnnGetCTCLossDescriptor_v9`.
+        /// `cudnnGetCTCLossDescriptorEx` is a function from `cudnn_adv.h`. It writes to `compType`, `normMode`, `gradMode`. Present in 9.0.0 and later. Deprecated: use `cudnnGetCTCLossDescriptor_v9`.
         #[deprecated = "use `cudnnGetCTCLossDescriptor_v9`"]
         pub fn cudnnGetCTCLossDescriptorEx(
             ctcLossDesc: cudnnCTCLossDescriptor_t,
@@ -4873,7 +4874,7 @@ functions! {
             gradMode: *mut cudnnNanPropagation_t,
         ) -> cudnnStatus_t;
         #[link_name = "cudnnGetCTCLossDescriptor_v8"]
-        /// `cudnnGetCTCLossDescriptor_v8` is a function from `cudnn_adv.h`. Present in 9.0.0 and later. Deprecated: use `cudnnGetCTCLossDescriptor_v9`.
+        /// `cudnnGetCTCLossDescriptor_v8` is a function from `cudnn_adv.h`. It writes to `compType`, `normMode`, `gradMode`, `maxLabelLength`. Present in 9.0.0 and later. Deprecated: use `cudnnGetCTCLossDescriptor_v9`.
         #[deprecated = "use `cudnnGetCTCLossDescriptor_v9`"]
         pub fn cudnnGetCTCLossDescriptor_v8(
             ctcLossDesc: cudnnCTCLossDescriptor_t,
@@ -4883,7 +4884,7 @@ functions! {
             maxLabelLength: *mut c_int,
         ) -> cudnnStatus_t;
         #[link_name = "cudnnGetCTCLossDescriptor_v9"]
-        /// `cudnnGetCTCLossDescriptor_v9` is a function from `cudnn_adv.h`. Present in 9.0.0 and later.
+        /// `cudnnGetCTCLossDescriptor_v9` is a function from `cudnn_adv.h`. It writes to `compType`, `normMode`, `ctcGradMode`, `maxLabelLength`. Present in 9.0.0 and later.
         pub fn cudnnGetCTCLossDescriptor_v9(
             ctcLossDesc: cudnnCTCLossDescriptor_t,
             compType: *mut cudnnDataType_t,
@@ -4931,7 +4932,7 @@ functions! {
             workspace: *mut c_void,
         ) -> cudnnStatus_t;
         #[link_name = "cudnnGetCTCLossWorkspaceSize"]
-        /// `cudnnGetCTCLossWorkspaceSize` is a function from `cudnn_adv.h`. Present in 9.0.0 and later.
+        /// `cudnnGetCTCLossWorkspaceSize` is a function from `cudnn_adv.h`. It writes to `sizeInBytes`. Present in 9.0.0 and later.
         pub fn cudnnGetCTCLossWorkspaceSize(
             handle: cudnnHandle_t,
             probsDesc: cudnnTensorDescriptor_t,
@@ -4944,7 +4945,7 @@ functions! {
             sizeInBytes: *mut usize,
         ) -> cudnnStatus_t;
         #[link_name = "cudnnGetCTCLossWorkspaceSize_v8"]
-        /// `cudnnGetCTCLossWorkspaceSize_v8` is a function from `cudnn_adv.h`. Present in 9.0.0 and later.
+        /// `cudnnGetCTCLossWorkspaceSize_v8` is a function from `cudnn_adv.h`. It writes to `sizeInBytes`. Present in 9.0.0 and later.
         pub fn cudnnGetCTCLossWorkspaceSize_v8(
             handle: cudnnHandle_t,
             algo: cudnnCTCLossAlgo_t,

@@ -64,6 +64,7 @@ functions! {
         windows = "nvrtc64_130_0.dll",
         variable = "DNNBIND_NVRTC_DIR"
     )]
+    #[siblings()]
     unsafe extern "C" {
         #[link_name = "nvrtcGetErrorString"]
         /// `nvrtcGetErrorString` is a function from `nvrtc.h`.

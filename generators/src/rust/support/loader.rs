@@ -1,8 +1,8 @@
 //! Opens libraries at run time, and finds their symbols one by one.
 
 use std::{
-    env, fmt,
-    path::{self, PathBuf},
+    env, fmt, fs, mem,
+    path::{self, Path, PathBuf},
     ptr,
     sync::{
         OnceLock,
@@ -17,14 +17,20 @@ use std::{
 #[derive(Debug)]
 pub struct Library {
     file: &'static str,
+    siblings: &'static [&'static str],
     variable: &'static str,
     opened: OnceLock<libloading::Library>,
 }
 
 impl Library {
-    pub(crate) const fn new(file: &'static str, variable: &'static str) -> Self {
+    pub(crate) const fn new(
+        file: &'static str,
+        siblings: &'static [&'static str],
+        variable: &'static str,
+    ) -> Self {
         Self {
             file,
+            siblings,
             variable,
             opened: OnceLock::new(),
         }
@@ -52,9 +58,10 @@ impl Library {
         let Self { file, variable, .. } = self;
         let (path, cure) = match env::var_os(variable).filter(|folder| !folder.is_empty()) {
             Some(folder) => {
-                let path = PathBuf::from(folder).join(file);
+                let folder = path::absolute(&folder).unwrap_or(folder.into());
+                self.open_siblings(&folder);
                 let cure = format!("{variable} must name the folder that holds {file}.");
-                (path::absolute(&path).unwrap_or(path), cure)
+                (folder.join(file), cure)
             }
             None => {
                 let cure = format!("Install it, or set {variable} to the folder that holds it.");
@@ -68,6 +75,31 @@ impl Library {
             let message = format!("cannot open {}: {cause}. {cure}", path.display());
             Error::new(ErrorKind::LibraryUnavailable, message)
         })
+    }
+
+    /// The library opens these by bare name, which finds them only if they are open already.
+    fn open_siblings(&self, folder: &Path) {
+        let is_sibling = |name: &str| {
+            let mut patterns = self.siblings.iter().filter_map(|each| each.split_once('*'));
+            patterns.any(|(start, end)| name.starts_with(start) && name.ends_with(end))
+        };
+        let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+        let mut pending: Vec<_> = entries
+            .filter(|e| is_sibling(&e.file_name().to_string_lossy()))
+            .collect();
+        // Some need others, so go round for as long as that opens more.
+        loop {
+            let before = pending.len();
+            // SAFETY: as for the library itself, of which these are parts.
+            pending.retain(|e| {
+                unsafe { libloading::Library::new(e.path()) }
+                    .map(mem::forget)
+                    .is_err()
+            });
+            if pending.len() == before {
+                break;
+            }
+        }
     }
 
     fn find(&self, symbol: &str) -> Result<Option<*mut ()>, Error> {

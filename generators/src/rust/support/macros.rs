@@ -85,6 +85,7 @@ macro_rules! debug_union {
 macro_rules! functions {
     (
         #[files(linux = $linux:literal, windows = $windows:literal, variable = $variable:literal)]
+        #[siblings($($sibling:literal),* $(,)?)]
         unsafe extern "C" {$(
             #[link_name = $symbol:literal]
             $(#[$attribute:meta])*
@@ -93,8 +94,11 @@ macro_rules! functions {
     ) => {
         #[doc = concat!("The library behind this module: `", $linux, "` or `", $windows, "`.")]
         #[doc = concat!("`", $variable, "` names the folder that it must come from.")]
-        pub static LIBRARY: $crate::Library =
-            $crate::Library::new(if cfg!(windows) { $windows } else { $linux }, $variable);
+        pub static LIBRARY: $crate::Library = $crate::Library::new(
+            if cfg!(windows) { $windows } else { $linux },
+            &[$($sibling),*],
+            $variable,
+        );
 
         #[cfg(feature = "link")]
         mod linked {

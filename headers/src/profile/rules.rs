@@ -1,0 +1,109 @@
+//! The rules of a profile. Each is keyed by name; where several apply, the later one wins.
+
+use serde::Deserialize;
+use wildmatch::WildMatch;
+
+use crate::ir::{Direction, Length, Param, Signature, Target, Type};
+
+/// Names in which `*` stands for any text and `?` for one character. Left out, it matches all.
+#[derive(Debug, Deserialize)]
+#[serde(from = "Vec<String>")]
+pub(crate) struct Patterns(pub(super) Vec<WildMatch>);
+
+impl From<Vec<String>> for Patterns {
+    fn from(patterns: Vec<String>) -> Self {
+        Self(patterns.iter().map(|text| WildMatch::new(text)).collect())
+    }
+}
+
+impl Default for Patterns {
+    fn default() -> Self {
+        Self(vec![WildMatch::new("*")])
+    }
+}
+
+impl Patterns {
+    pub fn matches(&self, name: &str) -> bool {
+        self.0.iter().any(|pattern| pattern.matches(name))
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct FunctionRule {
+    pub names: Patterns,
+    pub absent_on: Vec<Target>,
+}
+
+/// Facts about pointer parameters.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ParameterRule {
+    #[serde(default)]
+    pub functions: Patterns,
+    #[serde(default)]
+    pub names: Patterns,
+    /// Counts only where C allows a write.
+    direction: Option<Direction>,
+    /// The same, but only where the header states none.
+    default_direction: Option<Direction>,
+    /// The rule applies only to functions that have the parameter which this names.
+    length: Option<Length>,
+    device: Option<bool>,
+}
+
+impl ParameterRule {
+    /// The positions of the parameters of `function` that the rule is about.
+    pub fn targets(&self, function: &str, signature: &Signature) -> Vec<usize> {
+        let has = |name: &String| {
+            signature
+                .params
+                .iter()
+                .any(|p| p.name.as_ref() == Some(name))
+        };
+        let lacks_count = matches!(&self.length, Some(Length::Param(count)) if !has(count));
+        if lacks_count || !self.functions.matches(function) {
+            return Vec::new();
+        }
+        let is_target = |param: &Param| {
+            matches!(param.ty, Type::Pointer(_) | Type::ConstPointer(_))
+                && self
+                    .names
+                    .matches(param.name.as_deref().unwrap_or_default())
+        };
+        (0..signature.params.len())
+            .filter(|at| is_target(&signature.params[*at]))
+            .collect()
+    }
+
+    pub fn apply(&self, param: &mut Param) {
+        if matches!(param.ty, Type::Pointer(_)) {
+            param.direction = self
+                .direction
+                .or(param.direction)
+                .or(self.default_direction);
+        }
+        param.length = self.length.clone().or(param.length.take());
+        param.device = self.device.unwrap_or(param.device);
+    }
+}
+
+/// A `*` in `create` stands for any text, and in `destroy` for the same text.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct PairRule {
+    pub create: String,
+    destroy: String,
+}
+
+impl PairRule {
+    /// The name that the partner of `function` would have.
+    pub fn destroyer(&self, function: &str) -> Option<String> {
+        let middle = match self.create.split_once('*') {
+            Some((start, end)) => function.strip_prefix(start)?.strip_suffix(end)?,
+            None if self.create == function => "",
+            None => return None,
+        };
+        Some(self.destroy.replace('*', middle))
+    }
+}
