@@ -97,33 +97,80 @@ pub fn callable(subject: &Subject) -> BTreeMap<String, String> {
         .collect()
 }
 
+/// A function's declaration, with the types as gcc spells them.
+#[allow(missing_docs, reason = "the names say it")]
+pub struct Prototype {
+    pub name: String,
+    pub returns: String,
+    pub params: Vec<String>,
+}
+
+/// The functions that the C source `text` declares.
+pub fn prototypes(subject: &Subject, text: &str, target: Target) -> Vec<Prototype> {
+    let folder = scratch();
+    let (source, list) = (
+        write(folder.path(), "list.c", text),
+        folder.path().join("list.txt"),
+    );
+    run(subject
+        .gcc(target)
+        .args(["-fsyntax-only", "-aux-info"])
+        .args([&list, &source]));
+    let prototype = |line: &str| {
+        let (head, rest) = line.split_once("*/")?.1.split_once(" (")?;
+        let name = head.rsplit(is_separator).next()?;
+        let mut depth = 0;
+        let is_between_params = |c: char| {
+            depth += i32::from(c == '(') - i32::from(c == ')');
+            c == ',' && depth == 0
+        };
+        let params = rest
+            .rsplit_once(");")?
+            .0
+            .split(is_between_params)
+            .map(str::trim);
+        Some(Prototype {
+            name: name.to_owned(),
+            returns: head
+                .strip_suffix(name)?
+                .replace("extern ", "")
+                .trim()
+                .to_owned(),
+            params: params
+                .filter(|ty| *ty != "void")
+                .map(str::to_owned)
+                .collect(),
+        })
+    };
+    fs::read_to_string(list)
+        .unwrap()
+        .lines()
+        .filter_map(prototype)
+        .collect()
+}
+
+fn is_separator(c: char) -> bool {
+    !c.is_ascii_alphanumeric() && c != '_'
+}
+
 fn list(subject: &Subject, text: &str) -> Inventory {
     let folder = scratch();
     let source = write(folder.path(), "list.c", text);
-    let (object, prototypes) = (source.with_extension("o"), source.with_extension("txt"));
+    let object = source.with_extension("o");
     let gcc = || subject.gcc(Target::LinuxX86_64);
-    run(gcc()
-        .args(["-c", "-g", "-fno-eliminate-unused-debug-types", "-aux-info"])
-        .args([&prototypes, &source])
-        .arg("-o")
-        .arg(&object));
+    let debug = ["-c", "-g", "-fno-eliminate-unused-debug-types", "-o"];
+    run(gcc().args(debug).args([&object, &source]));
 
     let mut names = Inventory::new();
     let mut add = |class, name: &str| *names.entry((class, name.to_owned())).or_default() += 1;
-    let is_separator = |c: char| !c.is_ascii_alphanumeric() && c != '_';
     for line in run(gcc().args(["-E", "-dM"]).arg(&source)).lines() {
         add(
             Class::Macro,
             line["#define ".len()..].split(is_separator).next().unwrap(),
         );
     }
-    for line in fs::read_to_string(prototypes).unwrap().lines() {
-        if let Some((head, _)) = line
-            .split_once("*/")
-            .and_then(|(_, rest)| rest.split_once(" ("))
-        {
-            add(Class::Function, head.rsplit(is_separator).next().unwrap());
-        }
+    for prototype in prototypes(subject, text, Target::LinuxX86_64) {
+        add(Class::Function, &prototype.name);
     }
     let mut class = None;
     for line in run(Command::new("readelf").arg("--debug-dump=info").arg(object)).lines() {

@@ -3,6 +3,7 @@
 pub mod inventory;
 pub mod probe;
 pub mod programs;
+pub mod recorder;
 mod subject;
 pub mod tools;
 
