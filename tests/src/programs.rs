@@ -18,6 +18,13 @@ fn source(relative: &str) -> PathBuf {
     root().join("tests/programs").join(relative)
 }
 
+/// The FASM examples, each of which needs a GPU.
+pub const FASM_EXAMPLES: [&str; 3] = [
+    "examples/fasm/pooling.asm",
+    "examples/fasm/convolution.asm",
+    "examples/fasm/saxpy.asm",
+];
+
 /// A target's name in the FASM output.
 pub fn fasm_system(target: Target) -> &'static str {
     if target == Target::Win64 {
@@ -53,10 +60,16 @@ pub fn rust(name: &str, target: Target, link: bool, folder: &Path) -> PathBuf {
     program
 }
 
-/// Assembles a FASM program into `folder`. It reads `SYSTEM` to choose its format.
-pub fn fasm(name: &str, target: Target, folder: &Path) -> PathBuf {
-    let program = binary(folder, "fasm", name, target);
-    let source = source(&format!("fasm/{name}.asm"));
+/// Assembles a FASM program, given by its path in the checkout, into `folder`.
+/// It reads `SYSTEM` to choose its format.
+pub fn fasm(path: &str, target: Target, folder: &Path) -> PathBuf {
+    let source = root().join(path);
+    let program = binary(
+        folder,
+        "fasm",
+        source.file_stem().unwrap().to_str().unwrap(),
+        target,
+    );
     let system = format!("-dSYSTEM={}", fasm_system(target));
     run(tools::fasm(&source, &program, &Output::committed().fasm).arg(system));
     make_executable(&program);

@@ -77,12 +77,7 @@ fn planted_mistakes_are_found() {
             ".memory dd",
             "PerfStruct.determinism: 20, but gcc says 24",
         ),
-        (
-            Fasm,
-            "equ 1.0e-5",
-            "equ 1.0e-4",
-            "CUDNN_LRN_MIN_K (DoubleBits)",
-        ),
+        (Fasm, " 1.0e-5", " 1.0e-4", "CUDNN_LRN_MIN_K (DoubleBits)"),
         (Crystal, " = 2000\n", " = 3\n", old_code),
         (
             Crystal,

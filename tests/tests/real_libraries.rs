@@ -51,7 +51,9 @@ fn rust_on_win64() {
 #[ignore = "run by `cargo xtask test`"]
 fn fasm_on_both_systems() {
     for target in [LinuxX86_64, Win64] {
-        prints_the_expected(target, |out| programs::fasm("host", target, out));
+        prints_the_expected(target, |out| {
+            programs::fasm("tests/programs/fasm/host.asm", target, out)
+        });
     }
 }
 

@@ -16,6 +16,7 @@ pub fn test() -> Result<()> {
     let optional = [
         ("libclang_14", system::provide_libclang(14)),
         ("libclang_19", system::provide_libclang(19)),
+        ("stock_includes", env::var_os("FASM_INCLUDE").is_some()),
         ("rust_on_win64", system::provide_rust_for_windows()),
     ];
     let unavailable = optional.iter().filter(|(_, available)| !available);
@@ -25,7 +26,9 @@ pub fn test() -> Result<()> {
     let outcome = run(&mut command);
 
     for (name, _) in unavailable {
-        println!("NOT RUN: the tests named *{name}*, whose tool could not be installed");
+        println!(
+            "NOT RUN: the tests named *{name}*, for want of what they need; see docs/testing.md"
+        );
     }
     println!("NOT RUN: the GPU tests; see `cargo xtask gpu-test`");
     outcome

@@ -1,21 +1,22 @@
 //! The constants and types of one library on one system.
 
 use askama::Template;
-use dnnbind_headers::ir::{Index, Item, Kind, Target, Value};
+use dnnbind_headers::ir::{Index, Item, Kind, Notes, Removed, Target, Value};
 
-use super::structures::Structure;
-use crate::{describe, render};
+use super::{names::symbol, structures::Structure};
+use crate::{Files, describe, render};
 
-struct Equate<'a> {
-    name: &'a str,
-    definition: String,
+struct Equate {
+    name: String,
+    operator: &'static str,
+    value: String,
     remark: Option<String>,
 }
 
-struct Group<'a> {
+struct Group {
     title: String,
     width: usize,
-    equates: Vec<Equate<'a>>,
+    equates: Vec<Equate>,
 }
 
 #[derive(Template)]
@@ -23,48 +24,126 @@ struct Group<'a> {
 struct Equates<'a> {
     subject: &'a str,
     target: Target,
+    guards: String,
     /// The system whose shared types this file needs.
     shared: Option<&'a str>,
-    groups: Vec<Group<'a>>,
+    groups: &'a [Group],
     structures: Vec<Structure<'a>>,
 }
 
-pub(super) fn file<'a>(
-    subject: &str,
-    shared: Option<&str>,
-    index: &Index<'a>,
-    items: &[&'a Item],
-    target: Target,
-) -> String {
-    let structures = items.iter().filter_map(|i| Structure::of(i, index, target));
-    render(&Equates {
-        subject,
-        target,
-        shared,
-        groups: groups(items, target),
-        structures: structures.collect(),
-    })
+#[derive(Template)]
+#[template(path = "fasm/templates/guards.inc", escape = "none")]
+struct Guards<'a> {
+    subject: &'a str,
+    list: String,
+    groups: &'a [Group],
+    removed: Vec<(String, String)>,
 }
 
-fn groups<'a>(items: &[&'a Item], target: Target) -> Vec<Group<'a>> {
+/// The items of one library, or the shared ones.
+pub(super) struct Part<'i, 'a> {
+    pub name: &'a str,
+    pub subject: &'a str,
+    pub index: &'i Index<'a>,
+    pub items: Vec<&'a Item>,
+    pub removed: &'a [Removed],
+}
+
+pub(super) const SHARED: &str = "shared";
+
+impl Part<'_, '_> {
+    pub fn add_to(&self, files: &mut Files, target: Target, system: &str) {
+        let Self { name, subject, .. } = *self;
+        let groups = &groups(&self.items, target);
+        let structures = self
+            .items
+            .iter()
+            .filter_map(|i| Structure::of(i, self.index, target));
+        let equates = Equates {
+            subject,
+            target,
+            guards: format!("guards/{name}_{system}.inc"),
+            shared: (name != SHARED).then_some(system),
+            groups,
+            structures: structures.collect(),
+        };
+        files.add(
+            format!("equates/{name}_{system}.inc"),
+            ";",
+            render(&equates),
+        );
+
+        let removed = self.removed.iter().map(|removed| {
+            let advice = removed
+                .replacement
+                .as_ref()
+                .map(|new| format!("; use {new}"));
+            let text = format!(
+                " was removed in version {}{}",
+                removed.in_version,
+                advice.unwrap_or_default()
+            );
+            (symbol(&removed.name), string(&text))
+        });
+        // fasm's error shows the macro's name; a message for each constant would cost megabytes.
+        let list = format!("{name}.delete_your_stale_copy_of_this_constant");
+        let guards = Guards {
+            subject,
+            list,
+            groups,
+            removed: removed.collect(),
+        };
+        files.add(
+            format!("equates/guards/{name}_{system}.inc"),
+            ";",
+            render(&guards),
+        );
+    }
+}
+
+impl Equate {
+    fn new(name: &str, value: &Value, notes: &Notes) -> Self {
+        let (operator, value) = match value {
+            Value::Integer(value) => ("=", value.0.to_string()),
+            // Signed, so that `(void *)-1` still fits an instruction's 32-bit operand.
+            Value::Pointer(address) => ("=", address.cast_signed().to_string()),
+            // `=` would turn a float into an integer.
+            Value::Float(value) => match format!("{value:?}") {
+                digits if digits.contains('.') => ("equ", digits),
+                digits => ("equ", digits.replace('e', ".0e")),
+            },
+            Value::String(text) => ("equ", string(text)),
+        };
+        let remark = notes.deprecated.then(|| describe::deprecation(notes));
+        Self {
+            name: symbol(name),
+            operator,
+            value,
+            remark,
+        }
+    }
+}
+
+fn groups(items: &[&Item], target: Target) -> Vec<Group> {
     let mut groups: Vec<Group> = Vec::new();
     for item in items {
-        let equate = |name, definition, notes: &dnnbind_headers::ir::Notes| Equate {
-            name,
-            definition,
-            remark: notes.deprecated.then(|| describe::deprecation(notes)),
-        };
         let (title, equates) = match &item.kind {
             Kind::Enum(body) => {
                 let members = body.members.iter();
                 let members =
-                    members.map(|m| equate(&m.name, format!("= {}", m.value.0), &m.notes));
+                    members.map(|m| Equate::new(&m.name, &Value::Integer(m.value), &m.notes));
                 (describe::item(item), members.collect())
             }
             Kind::Constant(constant) => {
-                let definition = definition(constant.value.on(target));
                 let title = format!("Constants from `{}`.", describe::plain(&item.header));
-                (title, vec![equate(&item.name, definition, &item.notes)])
+                (
+                    title,
+                    vec![Equate::new(
+                        &item.name,
+                        constant.value.on(target),
+                        &item.notes,
+                    )],
+                )
             }
             _ => continue,
         };
@@ -86,20 +165,6 @@ fn groups<'a>(items: &[&'a Item], target: Target) -> Vec<Group<'a>> {
             .unwrap_or(0);
     }
     groups
-}
-
-fn definition(value: &Value) -> String {
-    match value {
-        Value::Integer(value) => format!("= {}", value.0),
-        // Signed, so that `(void *)-1` still fits an instruction's 32-bit operand.
-        Value::Pointer(address) => format!("= {}", address.cast_signed()),
-        // `=` would turn a float into an integer.
-        Value::Float(value) => match format!("{value:?}") {
-            digits if digits.contains('.') => format!("equ {digits}"),
-            digits => format!("equ {}", digits.replace('e', ".0e")),
-        },
-        Value::String(text) => format!("equ {}", string(text)),
-    }
 }
 
 /// Operands for `db`. FASM's strings have no escapes, so anything unusual is a number.

@@ -20,12 +20,12 @@ fn main() {
 
     let tests = [
         programs::rust("pooling", linux, false, &folder),
-        programs::fasm("pooling", linux, &folder),
         programs::crystal("pooling", &folder),
     ];
     let mut script = include_str!("../../programs/run.sh").to_owned();
     script += "\ncheck ./rust-driver-exports driver-symbols.txt\n";
-    for test in tests {
+    let examples = programs::FASM_EXAMPLES.map(|path| programs::fasm(path, linux, &folder));
+    for test in tests.into_iter().chain(examples) {
         script += &format!("check ./{}\n", test.file_name().unwrap().display());
     }
     programs::make_executable(&write(&folder, "run.sh", script + "finish\n"));

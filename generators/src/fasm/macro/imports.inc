@@ -1,12 +1,27 @@
 ; The list of libraries and functions from which `apiimports` builds its table.
 
 ; apiimport library, 'file', function...
-; Adds functions from any other library. Like ours, they are imported only if used.
-macro apiimport library*, file*, [function] {
+; Adds functions from any other library; `<label, 'symbol'>` gives one another name.
+; Like ours, they are imported only if used.
+macro apiimport library*, file*, [function*] {
   common
     dnnbind.library library, file
   forward
-    match any, function \{ dnnbind.import library, function, `function \}
+    dnnbind.import_as library, function
+}
+
+macro dnnbind.import_as library, function, symbol {
+  match , symbol \{ dnnbind.import library, function, \`function \}
+  match any?, symbol \{ dnnbind.import library, function, symbol \}
+}
+
+; Ends the program: the routines that `apitry` and the helpers need, then the import table.
+macro apiimports {
+  dnnbind.import_c_library
+  dnnbind.code_section
+  irpv routines, dnnbind.routines \{ routines \}
+  int3 ; a section must not be empty
+  dnnbind.import_table
 }
 
 macro dnnbind.library library, file {
@@ -30,26 +45,11 @@ macro dnnbind.each_library action {
   \}
 }
 
-; Runs `action label, symbol` for each used function of one library.
+; Runs `action label, symbol` for each function of one library. An action adds 1 to `dnnbind.counted`
+; for a function that is used. Every line of it costs memory for the unused ones too, so each format
+; has one action, which fills tables that were reserved with the count of the pass before.
 macro dnnbind.each_function library, action {
-  irpv function, library#.functions \{ dnnbind.if_used action, function \}
-}
-
-macro dnnbind.if_used action, label, symbol {
-  if used label
-    action label, symbol
-  end if
-}
-
-macro dnnbind.count label, symbol { dnnbind.counted = dnnbind.counted + 1 }
-
-; Sets `library.needed` to the number of used functions, and `dnnbind.imported` to the total.
-macro dnnbind.count_imports {
-  dnnbind.counted = 0
-  irpv library, dnnbind.libraries \{
-    dnnbind.before = dnnbind.counted
-    dnnbind.each_function library, dnnbind.count
-    library\#.needed = dnnbind.counted - dnnbind.before
-  \}
-  dnnbind.imported = dnnbind.counted
+  dnnbind.before = dnnbind.counted
+  irpv function, library#.functions \{ action function \}
+  library#.needed = dnnbind.counted - dnnbind.before
 }

@@ -1,25 +1,41 @@
-; `apiimports` for ELF64. In an executable it writes the tables that a linker would; in an object,
+; Imports for ELF64. In an executable these are the tables that a linker would write; in an object,
 ; external symbols. Either way each function gets a slot, so `call [function]` works as on Windows.
 
-macro apiimports {
-  dnnbind.count_imports
+macro dnnbind.import_table {
+  dnnbind.is_executable = 0
   if $ relativeto 0
-    dnnbind.elf_executable
+    dnnbind.is_executable = 1
+    dnnbind.elf_tables
   else
     section '.data' writeable align 8
-    dnnbind.each_library dnnbind.elf_externals
+  end if
+
+  dnnbind.counted = 0
+  irpv library, dnnbind.libraries \{ dnnbind.each_function library, dnnbind.elf_function \}
+  dnnbind.imported = dnnbind.counted
+
+  if dnnbind.is_executable
+    dnnbind.strings_size = $ - dnnbind.strings
+    segment gnustack readable writeable
+  else
     section '.note.GNU-stack'
   end if
 }
 
-macro dnnbind.elf_externals library { dnnbind.each_function library, dnnbind.elf_external }
-
-macro dnnbind.elf_external function, symbol {
-  extrn symbol as function#.import
-  function dq function#.import
+macro dnnbind.elf_function function, symbol {
+  if used function & dnnbind.is_executable
+    label function qword at dnnbind.slots + dnnbind.counted * 8
+    dnnbind.counted = dnnbind.counted + 1
+    store dword $ - dnnbind.strings at dnnbind.symbols + dnnbind.counted * 24
+    db symbol, 0
+  else if used function
+    extrn symbol as function#.import
+    function dq function#.import
+  end if
 }
 
-macro dnnbind.elf_executable {
+; Everything up to the functions' names, which end the table of strings.
+macro dnnbind.elf_tables {
   ; The two segments that are not loaded themselves become part of the one after them.
   segment interpreter readable
   db '/lib64/ld-linux-x86-64.so.2', 0
@@ -39,15 +55,15 @@ macro dnnbind.elf_executable {
 
   segment readable writeable
   align 8
-  dnnbind.elf_each dnnbind.elf_slot
+  dnnbind.slots:
+  dq dnnbind.imported dup 0
 
   dnnbind.symbols:
   dq 0, 0, 0
-  dnnbind.elf_each dnnbind.elf_symbol
+  times dnnbind.imported dq 12h shl 32, 0, 0 ; a global function, defined elsewhere
 
   dnnbind.relocations:
-  dnnbind.counted = 0
-  dnnbind.elf_each dnnbind.elf_relocation
+  times dnnbind.imported dq dnnbind.slots + (% - 1) * 8, % shl 32 + 1, 0 ; R_X86_64_64
 
   ; One empty bucket: the program exports nothing.
   dnnbind.hash:
@@ -57,30 +73,8 @@ macro dnnbind.elf_executable {
   dnnbind.strings:
   db 0
   dnnbind.each_library dnnbind.elf_library_name
-  dnnbind.elf_each dnnbind.elf_name
-  dnnbind.strings_size = $ - dnnbind.strings
-
-  segment gnustack readable writeable
-}
-
-macro dnnbind.elf_each action {
-  irpv library, dnnbind.libraries \{ dnnbind.each_function library, action \}
 }
 
 macro dnnbind.elf_needed library { dq 1, library#.name - dnnbind.strings }
 
 macro dnnbind.elf_library_name library { library#.name db library#.file, 0 }
-
-macro dnnbind.elf_slot function, symbol { function dq 0 }
-
-macro dnnbind.elf_symbol function, symbol {
-  dd function#.import - dnnbind.strings, 12h ; a global function, defined elsewhere
-  dq 0, 0
-}
-
-macro dnnbind.elf_relocation function, symbol {
-  dnnbind.counted = dnnbind.counted + 1
-  dq function, dnnbind.counted shl 32 + 1, 0 ; R_X86_64_64
-}
-
-macro dnnbind.elf_name function, symbol { function#.import db symbol, 0 }

@@ -1,11 +1,10 @@
-; `apiimports` for PE64: an import section of its own.
+; The import table of a PE64 program.
 
-macro apiimports {
-  dnnbind.count_imports
+macro dnnbind.import_table {
   section '.idata' import data readable writeable
   dnnbind.each_library dnnbind.pe_directory_entry
   dd 0, 0, 0, 0, 0
-  dnnbind.each_library dnnbind.pe_tables
+  irpv library, dnnbind.libraries \{ dnnbind.pe_tables library \}
 }
 
 macro dnnbind.pe_directory_entry library {
@@ -14,21 +13,26 @@ macro dnnbind.pe_directory_entry library {
 
 macro dnnbind.pe_tables library {
   align 8
-  library#.lookups:
-  dnnbind.each_function library, dnnbind.pe_lookup
-  dq 0
-  library#.slots:
-  dnnbind.each_function library, dnnbind.pe_slot
-  dq 0
-  dnnbind.each_function library, dnnbind.pe_name
-  library#.name db library#.file, 0
+  library#.lookups: dq (library#.needed + 1) dup 0
+  library#.slots: dq (library#.needed + 1) dup 0
+  dnnbind.slots = library#.slots
+  dnnbind.counted = 0
+  dnnbind.each_function library, dnnbind.pe_function
+  repeat library#.needed
+    load dnnbind.code qword from library#.slots + (% - 1) * 8
+    store qword dnnbind.code at library#.lookups + (% - 1) * 8
+  end repeat
+  if library#.needed
+    library#.name db library#.file, 0
+  end if
 }
 
-macro dnnbind.pe_lookup function, symbol { dq rva function#.import }
-
-macro dnnbind.pe_slot function, symbol { function dq rva function#.import }
-
-macro dnnbind.pe_name function, symbol {
-  align 2
-  function#.import db 0, 0, symbol, 0
+macro dnnbind.pe_function function, symbol {
+  if used function
+    label function qword at dnnbind.slots + dnnbind.counted * 8
+    align 2
+    store qword rva $ at function
+    db 0, 0, symbol, 0
+    dnnbind.counted = dnnbind.counted + 1
+  end if
 }

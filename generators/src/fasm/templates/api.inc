@@ -1,6 +1,11 @@
 ; The functions of {{ release }}, for the stock `import` macro.
+; If your `library` line has another label for it, write `{{ name }} equ label` before this file.
+{%- if !imports.is_empty() %}
 
-import {{ name }}
+match dnnbind.label, {{ name }} {
+import dnnbind.label
 {%- for import in imports %},\
        {{ import.name }},'{{ import.symbol }}'
 {%- endfor %}
+}
+{%- endif %}

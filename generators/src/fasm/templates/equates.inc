@@ -1,4 +1,6 @@
 ; The constants and types of {{ subject }} on {{ target }}.
+
+include '{{ guards }}'
 {%- if let Some(system) = shared %}
 
 match =dnnbind.shared, dnnbind.shared {
@@ -10,7 +12,7 @@ match =dnnbind.shared, dnnbind.shared {
 
 ; {{ group.title }}
 {%- for equate in group.equates %}
-{{ "{:1$}"|format(equate.name, group.width) }} {{ equate.definition }}
+{{ "{:1$}"|format(equate.name, group.width) }} {{ equate.operator }} {{ equate.value }}
 {%- if let Some(remark) = equate.remark %} ; {{ remark }}{% endif %}
 {%- endfor %}
 {%- endfor %}

@@ -1,0 +1,14 @@
+; Checks that a program's own copies of constants agree with ours. `=` would redefine them silently.
+
+; Runs the checks before our definitions, and again after the program's last line.
+macro dnnbind.guard checks {
+  checks
+  postpone \{ checks \}
+}
+
+macro dnnbind.removed name, text {
+  if used name
+    display 10, `name, text, 10
+    assert 0
+  end if
+}

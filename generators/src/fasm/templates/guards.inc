@@ -1,0 +1,16 @@
+; Stops a program that has its own, different value for a constant of {{ subject }},
+; or that uses a name which the library no longer has.
+
+include '../../macro/guards.inc'
+
+macro {{ list }} {
+{%- for group in groups %}
+{%- for equate in group.equates %}
+  assert ~ definite {{ equate.name }} | {{ equate.name }} {% if equate.operator == "=" %}={% else %}eq{% endif %} {{ equate.value }}
+{%- endfor %}
+{%- endfor %}
+}
+dnnbind.guard {{ list }}
+{% for (name, text) in removed %}
+dnnbind.removed {{ name }}, {{ text }}
+{%- endfor %}
