@@ -10,14 +10,46 @@ pub enum Error {
     )]
     NoLibclang(String),
 
-    #[error(
-        "{header} does not compile for {target}:\n{diagnostics}\nFix the header, or add the include folder that it needs."
-    )]
+    #[error("{header} does not compile for {target}:\n{diagnostics}\n{cure}")]
     Compile {
         header: String,
         target: crate::ir::Target,
         diagnostics: String,
+        cure: String,
     },
+
+    #[error("{} {cause}. {cure}", file.display())]
+    Refused {
+        file: PathBuf,
+        cause: String,
+        cure: &'static str,
+    },
+
+    #[error(
+        "{} declares nothing to bind{example}.\nIf its declarations are conditional, choose them with -D; if they are in other headers, give one of those.",
+        file.display()
+    )]
+    NothingToBind { file: PathBuf, example: String },
+
+    #[error(
+        "{header} is in none of the include folders. Give the SDK's with --include{}.",
+        package.as_ref().map_or(String::new(), |name| format!("; it is in the package {name}"))
+    )]
+    NoSdk {
+        header: String,
+        package: Option<String>,
+    },
+
+    #[error(
+        "{} is none of the files that {} includes. To bind it by itself, choose another --library name.",
+        file.display(), sdk.display()
+    )]
+    NotInSdk { file: PathBuf, sdk: PathBuf },
+
+    #[error(
+        "cannot tell which release of {library} this is, for want of {header}. Add its folder with --include."
+    )]
+    NoVersion { library: String, header: String },
 
     #[error(
         "cannot download {package}: {cause}\nCheck the network and that client's configuration."
@@ -76,21 +108,4 @@ impl Error {
             cause,
         }
     }
-}
-
-/// Looks `name` up in one of the tables that the build script embeds.
-pub(crate) fn built_in(
-    what: &'static str,
-    table: &[(&str, &'static str)],
-    name: &str,
-) -> Result<&'static str, Error> {
-    let found = table.iter().find(|(key, _)| *key == name);
-    found.map(|(_, text)| *text).ok_or_else(|| {
-        let known: Vec<_> = table.iter().map(|(key, _)| *key).collect();
-        Error::NotBuiltIn {
-            what,
-            name: name.to_owned(),
-            known: known.join(", "),
-        }
-    })
 }

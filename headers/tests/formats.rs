@@ -85,14 +85,15 @@ fn a_bad_ir_file_is_refused_with_its_cause() {
 #[test]
 fn a_profile_with_a_wrong_key_is_refused() {
     let text = include_str!("../profiles/nvrtc.toml");
-    let mistyped = Profile::from_toml("p.toml", &text.replace("prefixes", "prefix")).unwrap_err();
+    let mistyped =
+        Profile::from_toml("nvrtc", "p.toml", &text.replace("prefixes", "prefix")).unwrap_err();
     assert!(
         mistyped.to_string().contains("unknown field `prefix`"),
         "{mistyped}"
     );
 
     let stale = format!("{text}\n[[function]]\nnames = ['nvrtcGone*']\nabsent_on = ['win64']");
-    let stale = Profile::from_toml("p.toml", &stale)
+    let stale = Profile::from_toml("nvrtc", "p.toml", &stale)
         .unwrap()
         .check_keys(&[&nvrtc()]);
     assert!(

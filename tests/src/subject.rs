@@ -57,11 +57,8 @@ impl Subject {
     /// Any header, as the library `name`.
     pub fn of_header(name: &str, header: &Path) -> Self {
         let file = header.file_name().unwrap().to_str().unwrap();
-        let text = format!(
-            "format = 1\nname = '{name}'\ntitle = '{name}'\nsource.header = '{file}'\n\
-             files = {{ linux = 'lib{name}.so', windows = '{name}.dll' }}"
-        );
-        let profile = Profile::from_toml(name, &text).unwrap();
+        let text = format!("format = 1\nsource.header = '{file}'");
+        let profile = Profile::from_toml(name, "sample.toml", &text).unwrap();
         let include_dirs = vec![header.parent().unwrap().to_owned()];
         let library = dnnbind_headers::read(&profile, "1.0", &include_dirs);
         Self {

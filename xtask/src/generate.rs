@@ -32,9 +32,15 @@ pub fn run(check: bool, offline: bool, parse_older: bool) -> Result<()> {
             .collect()
     };
     let mut libraries = read(Pin::current()?, !offline)?;
-    let older = read(Pin::older()?, parse_older)?;
+    let mut older = read(Pin::older()?, parse_older)?;
     for library in &mut libraries {
         let profile = Profile::built_in(&library.info.name)?;
+        for release in older
+            .iter_mut()
+            .filter(|o| o.info.name == library.info.name)
+        {
+            dnnbind_headers::borrow_facts(release, library);
+        }
         let mut releases: Vec<_> = older
             .iter()
             .filter(|o| o.info.name == library.info.name)

@@ -55,6 +55,26 @@ fn direction(text: &str) -> Option<(&str, Direction)> {
     Some((name, direction))
 }
 
+/// A comment's text, without its delimiters and the stars down its side.
+pub(super) fn without_marks(comment: &str) -> String {
+    let is_block = comment.starts_with("/*");
+    let inner = comment
+        .strip_suffix("*/")
+        .filter(|_| is_block)
+        .unwrap_or(comment);
+    let lines = inner.lines().enumerate().map(|(at, line)| {
+        let line = line.trim();
+        let text = match at == 0 || !is_block {
+            true => line
+                .trim_start_matches(['/', '*', '!'])
+                .trim_start_matches('<'),
+            false => line.trim_start_matches('*'),
+        };
+        text.strip_prefix(' ').unwrap_or(text)
+    });
+    lines.collect::<Vec<_>>().join("\n").trim().to_owned()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

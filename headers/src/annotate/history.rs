@@ -1,11 +1,36 @@
-//! What a release has lost since older ones.
+//! What other releases tell about one.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use crate::{
     Profile,
     ir::{Kind, Library, Removed},
 };
+
+/// Gives `library` the directions that a `newer` release documents for the same parameters.
+/// Older headers have the functions, but not the comments.
+pub fn borrow_facts(library: &mut Library, newer: &Library) {
+    let known: HashMap<_, _> = newer
+        .functions()
+        .map(|(item, each)| (&item.name, each))
+        .collect();
+    for item in &mut library.items {
+        let (Kind::Function(function), Some(other)) = (&mut item.kind, known.get(&item.name))
+        else {
+            continue;
+        };
+        for (param, theirs) in function
+            .signature
+            .params
+            .iter_mut()
+            .zip(&other.signature.params)
+        {
+            if param.name == theirs.name && param.ty == theirs.ty {
+                param.direction = theirs.direction.or(param.direction);
+            }
+        }
+    }
+}
 
 /// Fills `library.removed` from `older` releases of it, given oldest first.
 pub fn record_removals(library: &mut Library, older: &[&Library], profile: &Profile) {

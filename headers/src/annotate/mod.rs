@@ -3,9 +3,9 @@
 mod doxygen;
 mod history;
 
-use std::{collections::HashSet, mem};
+use std::collections::HashSet;
 
-pub use history::record_removals;
+pub use history::{borrow_facts, record_removals};
 
 use crate::{
     Profile,
@@ -13,21 +13,40 @@ use crate::{
     parse::Declarations,
 };
 
-pub(crate) fn annotate(found: Declarations, profile: &Profile, version: &str) -> Library {
-    let Declarations { mut items, skipped } = found;
+pub(crate) fn annotate(
+    found: Declarations,
+    profile: &Profile,
+    version: &str,
+    keep_docs: bool,
+) -> Library {
+    let Declarations {
+        mut items,
+        skipped,
+        unread,
+        ..
+    } = found;
     let names = items.iter().flat_map(|item| item.declared_names());
     let names: HashSet<String> = names.map(str::to_owned).collect();
 
+    let finish = |comment: &mut String| {
+        *comment = if keep_docs {
+            doxygen::without_marks(comment)
+        } else {
+            String::new()
+        };
+    };
+
     for item in &mut items {
-        let comment = take_facts(&mut item.notes, &item.name, &names, profile);
+        take_facts(&mut item.notes, &item.name, &names, profile);
         match &mut item.kind {
             Kind::Enum(body) => {
                 for member in &mut body.members {
                     take_facts(&mut member.notes, &member.name, &names, profile);
+                    finish(&mut member.notes.comment);
                 }
             }
             Kind::Function(function) => {
-                describe_params(&item.name, function, &comment, profile);
+                describe_params(&item.name, function, &item.notes.comment, profile);
                 let rules = profile.functions.iter();
                 for rule in rules.filter(|rule| rule.names.matches(&item.name)) {
                     item.absent_on.extend(&rule.absent_on);
@@ -35,10 +54,16 @@ pub(crate) fn annotate(found: Declarations, profile: &Profile, version: &str) ->
                 item.absent_on.sort();
                 item.absent_on.dedup();
             }
+            Kind::Record(body) => body
+                .fields
+                .iter_mut()
+                .for_each(|field| finish(&mut field.comment)),
             _ => {}
         }
+        finish(&mut item.notes.comment);
     }
-    let info = info(profile, version, &names);
+    let mut info = info(profile, version, &names);
+    info.unread = unread;
     let mut library = Library {
         info,
         items,
@@ -52,14 +77,15 @@ pub(crate) fn annotate(found: Declarations, profile: &Profile, version: &str) ->
 fn info(profile: &Profile, version: &str, names: &HashSet<String>) -> Info {
     let mut info = Info {
         name: profile.name.clone(),
-        title: profile.title.clone(),
+        title: profile.title().to_owned(),
+        unread: Vec::new(),
         version: version.to_owned(),
         manual: profile.manual.clone(),
         status: profile
             .status
             .clone()
             .filter(|status| names.contains(&status.ty)),
-        files: profile.files.clone(),
+        files: profile.files(),
         naming: profile.naming.clone(),
     };
     let major = info.major().to_owned();
@@ -84,11 +110,10 @@ fn info(profile: &Profile, version: &str, names: &HashSet<String>) -> Info {
     info
 }
 
-/// Moves the comment out of `notes`, leaving its facts.
-fn take_facts(notes: &mut Notes, name: &str, names: &HashSet<String>, profile: &Profile) -> String {
-    let comment = mem::take(&mut notes.comment);
-    notes.since = doxygen::since(&comment).map(str::to_owned);
-    let advice = doxygen::deprecation(&comment);
+fn take_facts(notes: &mut Notes, name: &str, names: &HashSet<String>, profile: &Profile) {
+    let comment = &notes.comment;
+    notes.since = doxygen::since(comment).map(str::to_owned);
+    let advice = doxygen::deprecation(comment);
     notes.deprecated |= advice.is_some();
     if notes.deprecated {
         let chosen = profile.replacements.get(name).map(String::as_str);
@@ -96,7 +121,6 @@ fn take_facts(notes: &mut Notes, name: &str, names: &HashSet<String>, profile: &
         let known = named.filter(|other| *other != name && names.contains(*other));
         notes.replacement = known.map(str::to_owned);
     }
-    comment
 }
 
 fn describe_params(name: &str, function: &mut Function, comment: &str, profile: &Profile) {

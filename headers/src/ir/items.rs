@@ -56,9 +56,9 @@ pub struct Notes {
     /// The name to use in its place.
     #[serde(skip_serializing_if = "is_default")]
     pub replacement: Option<String>,
-    /// The header's own words. They are the vendor's, so they end at the annotate stage.
-    #[serde(skip)]
-    pub(crate) comment: String,
+    /// The header's own words, without comment marks. They are the vendor's, so only on request.
+    #[serde(skip_serializing_if = "is_default")]
+    pub comment: String,
 }
 
 /// The kinds of item.
@@ -224,6 +224,9 @@ pub struct Field {
     /// Whether C reaches its fields as if they were the outer record's.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unnamed: bool,
+    /// As in [`Notes::comment`].
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub comment: String,
 }
 
 /// A record's layout on one target, in bytes.

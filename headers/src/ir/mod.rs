@@ -60,8 +60,11 @@ pub struct Info {
     pub name: String,
     /// The name as prose has it.
     pub title: String,
-    /// The release that was read.
+    /// The release that was read; empty if that is not known.
     pub version: String,
+    /// The targets for which the header could not be read. Their layouts and values mean nothing.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unread: Vec<Target>,
     /// The address of the vendor's documentation.
     #[serde(default, skip_serializing_if = "is_default")]
     pub manual: Option<String>,
@@ -114,6 +117,9 @@ pub struct Files {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Naming {
+    /// Patterns for the constants that count members or state the version, and so change with releases.
+    #[serde(skip_serializing_if = "is_default")]
+    pub counters: Vec<String>,
     /// Prefixes that only say which library a name is from. The first match counts.
     pub prefixes: Vec<String>,
     /// Suffixes that only say that a name is a type.
@@ -147,10 +153,30 @@ pub struct Removed {
     pub replacement: Option<String>,
 }
 
+/// A library's name becomes that of files, modules and a crate.
+pub(crate) fn check_library_name(name: &str) -> Result<(), String> {
+    const TAKEN: &str = "crate default dnnbind lib libc link loader macros self shared super";
+    if !is_identifier(name) || !name.starts_with(|c: char| c.is_ascii_alphabetic()) {
+        Err(format!(
+            "{name:?} must be a letter, then letters, digits and `_`"
+        ))
+    } else if TAKEN
+        .split(' ')
+        .any(|taken| taken.eq_ignore_ascii_case(name))
+    {
+        Err(format!(
+            "{name:?} is used by the output itself; choose another"
+        ))
+    } else {
+        Ok(())
+    }
+}
+
 /// Whether `name` is an ASCII identifier, and so cannot be taken for code in any output.
 pub fn is_identifier(name: &str) -> bool {
     let starts_well = name.starts_with(|first: char| !first.is_ascii_digit());
-    starts_well && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    // fasm's limit is 255, for a type's name and its fields' together.
+    starts_well && name.len() <= 120 && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

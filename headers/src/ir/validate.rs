@@ -6,9 +6,7 @@ use super::{Index, Item, Kind, Library, Signature, Target, Type, Value, is_ident
 
 impl Library {
     pub(crate) fn validate(&self) -> Result<(), String> {
-        if !is_identifier(&self.info.name) {
-            return Err(format!("the name {:?} is no identifier", self.info.name));
-        }
+        super::check_library_name(&self.info.name)?;
         let index = Index::new(&self.items);
         let mut declared = HashSet::new();
         for item in &self.items {

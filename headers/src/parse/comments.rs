@@ -2,68 +2,121 @@
 //!
 //! libclang's own attachment differs between versions, and can give an enumerator its neighbour's.
 
-use std::{collections::HashMap, fs, ops::Range, path::PathBuf};
+use std::{collections::HashMap, ops::Range, path::PathBuf};
 
 use super::unit::Place;
+use crate::source::{
+    Tree,
+    text::{Piece, pieces},
+};
 
-#[derive(Default)]
-pub(super) struct Comments(HashMap<PathBuf, Scanned>);
+pub(super) struct Comments<'a> {
+    tree: &'a Tree,
+    files: HashMap<PathBuf, Scanned<'a>>,
+}
 
-impl Comments {
-    /// The documentation comment above the declaration at `place`, or behind it on its line.
+impl<'a> Comments<'a> {
+    pub fn new(tree: &'a Tree) -> Self {
+        Self {
+            tree,
+            files: HashMap::new(),
+        }
+    }
+
+    /// The comment above the declaration at `place`, or behind it on its line.
     pub fn of_declaration(&mut self, place: &Place) -> String {
-        self.file(place).of_declaration(place.offset)
-    }
-
-    /// The comment of the enumerator at `place`, whose neighbours start at the ends of `between`.
-    pub fn of_member(&mut self, place: &Place, between: Range<usize>) -> String {
         let file = self.file(place);
-        let behind = file.within(place.offset..between.end).find(is_trailing);
-        let above = file.within(between.start..place.offset).rfind(is_leading);
-        text(behind.or(above))
+        let rest = file.source.get(place.offset..).unwrap_or_default();
+        let line = rest.lines().next().unwrap_or_default();
+        let earlier = file.boundaries.partition_point(|at| *at < place.offset);
+        let start = file.boundaries[..earlier].last().copied().unwrap_or(0);
+        // A comment behind an opening brace is about the first member.
+        let behind = if line.contains('{') {
+            0..0
+        } else {
+            place.offset..place.offset + line.len()
+        };
+        file.choose(start..place.offset, behind)
     }
 
-    fn file(&mut self, place: &Place) -> &Scanned {
-        // A file that cannot be read is one of ours, which libclang was given from memory.
-        let scan = || Scanned::new(fs::read(&place.path).unwrap_or_default());
-        self.0.entry(place.path.clone()).or_insert_with(scan)
+    /// The comment of the member at `place`, whose neighbours start at the ends of `between`.
+    pub fn of_member(&mut self, place: &Place, between: Range<usize>) -> String {
+        self.file(place)
+            .choose(between.start..place.offset, place.offset..between.end)
+    }
+
+    fn file(&mut self, place: &Place) -> &Scanned<'a> {
+        if !self.files.contains_key(&place.path) {
+            let text = self
+                .tree
+                .files
+                .get(&place.path)
+                .map_or("", |file| &file.text);
+            self.files.insert(place.path.clone(), Scanned::new(text));
+        }
+        &self.files[&place.path]
     }
 }
 
-struct Scanned {
-    source: Vec<u8>,
-    comments: Vec<Range<usize>>,
+struct Comment {
+    range: Range<usize>,
+    /// Whether it is about what stands before it.
+    is_trailing: bool,
+    is_documentation: bool,
+}
+
+struct Scanned<'a> {
+    source: &'a str,
+    comments: Vec<Comment>,
     /// Where declarations end, so that a comment is not given to the one after next.
     boundaries: Vec<usize>,
 }
 
-impl Scanned {
-    fn new(source: Vec<u8>) -> Self {
-        let (mut comments, mut boundaries) = (Vec::new(), Vec::new());
-        let past = |from: usize, end: &[u8]| {
-            let found = source[from..].windows(end.len()).position(|w| w == end);
-            found.map_or(source.len(), |at| from + at + end.len())
-        };
+impl<'a> Scanned<'a> {
+    fn new(source: &'a str) -> Self {
+        let (mut comments, mut boundaries) = (Vec::<Comment>::new(), Vec::new());
         let mut at = 0;
-        while at < source.len() {
-            let start = at;
-            at += 1;
-            match &source[start..] {
-                [b'/', second @ (b'*' | b'/'), ..] => {
-                    at = past(start + 2, if *second == b'*' { b"*/" } else { b"\n" });
-                    comments.push(start..at);
-                }
-                [quote @ (b'"' | b'\''), ..] => {
-                    while at < source.len() && ![*quote, b'\n'].contains(&source[at]) {
-                        at += if source[at] == b'\\' { 2 } else { 1 };
+        for (kind, piece) in pieces(source) {
+            let range = at..at + piece.len();
+            at = range.end;
+            if kind == Piece::Code {
+                for (offset, mark) in piece.match_indices([';', '{', '}', '#']) {
+                    let rest = &source[range.start + offset + 1..];
+                    if mark != "#" {
+                        boundaries.push(range.start + offset);
+                    } else if rest.trim_start().starts_with("define") {
+                        boundaries
+                            .push(range.start + offset + 1 + rest.find('\n').unwrap_or(rest.len()));
                     }
-                    at += 1;
                 }
-                [b';' | b'{' | b'}', ..] => boundaries.push(start),
-                [b'#', rest @ ..] if rest.trim_ascii_start().starts_with(b"define") => {
-                    boundaries.push(past(start, b"\n") - 1);
+            } else if kind == Piece::Comment {
+                let bytes = piece.as_bytes();
+                let is_documentation = matches!(
+                    bytes,
+                    [_, b'*', b'*' | b'!', ..] | [_, b'/', b'/' | b'!', ..]
+                );
+                let before = source[..range.start].trim_end_matches([' ', '\t']);
+                let starts_line = before.is_empty() || before.ends_with('\n');
+                let is_trailing = match is_documentation {
+                    true => bytes.get(3) == Some(&b'<'),
+                    false => !starts_line,
+                };
+                match comments.last_mut() {
+                    // Line comments in a row are one comment.
+                    Some(last)
+                        if piece.starts_with("//")
+                            && source[last.range.clone()].starts_with("//")
+                            && last.range.end + 1 == before.len()
+                            && last.is_trailing == is_trailing =>
+                    {
+                        last.range.end = range.end;
+                    }
+                    _ => comments.push(Comment {
+                        range,
+                        is_trailing,
+                        is_documentation,
+                    }),
                 }
-                _ => {}
             }
         }
         boundaries.sort_unstable();
@@ -74,43 +127,39 @@ impl Scanned {
         }
     }
 
-    fn of_declaration(&self, offset: usize) -> String {
-        let rest = self.source.get(offset..).unwrap_or_default();
-        let line_end = offset + rest.iter().take_while(|byte| **byte != b'\n').count();
-        let earlier = self.boundaries.partition_point(|at| *at < offset);
-        let start = self.boundaries[..earlier].last().copied().unwrap_or(0);
-        let opens_body = rest[..line_end - offset].contains(&b'{');
-        let behind = self.within(offset..line_end).find(is_trailing);
-        let above = self.within(start..offset).rfind(is_leading);
-        text(behind.filter(|_| !opens_body).or(above))
+    /// Documentation comments count before plain ones, and a plain one only if it is adjacent.
+    fn choose(&self, above: Range<usize>, behind: Range<usize>) -> String {
+        let is_adjacent = |comment: &&Comment| {
+            self.source
+                .get(comment.range.end..above.end)
+                .is_some_and(|gap| !gap.contains("\n\n"))
+        };
+        let trailing = || {
+            self.within(&behind)
+                .iter()
+                .filter(|comment| comment.is_trailing)
+        };
+        let leading = || {
+            self.within(&above)
+                .iter()
+                .rev()
+                .filter(|comment| !comment.is_trailing)
+        };
+        let chosen = (trailing()
+            .chain(leading())
+            .find(|comment| comment.is_documentation))
+        .or_else(|| trailing().next())
+        .or_else(|| leading().next().filter(is_adjacent));
+        chosen.map_or_else(String::new, |comment| {
+            self.source[comment.range.clone()].to_owned()
+        })
     }
 
     /// The comments that start in `range`.
-    fn within(&self, range: Range<usize>) -> impl DoubleEndedIterator<Item = &[u8]> {
-        let position = |offset| self.comments.partition_point(|c| c.start < offset);
-        let found = self
-            .comments
-            .get(position(range.start)..position(range.end));
-        let found = found.unwrap_or_default().iter();
-        found.map(|comment| &self.source[comment.clone()])
+    fn within(&self, range: &Range<usize>) -> &[Comment] {
+        let position = |offset| self.comments.partition_point(|c| c.range.start < offset);
+        self.comments
+            .get(position(range.start)..position(range.end))
+            .unwrap_or_default()
     }
-}
-
-fn is_documentation(comment: &[u8]) -> bool {
-    matches!(
-        comment,
-        [b'/', b'*', b'*' | b'!', ..] | [b'/', b'/', b'/' | b'!', ..]
-    )
-}
-
-fn is_trailing(comment: &&[u8]) -> bool {
-    is_documentation(comment) && comment.get(3) == Some(&b'<')
-}
-
-fn is_leading(comment: &&[u8]) -> bool {
-    is_documentation(comment) && !is_trailing(comment)
-}
-
-fn text(comment: Option<&[u8]>) -> String {
-    String::from_utf8_lossy(comment.unwrap_or_default()).into_owned()
 }

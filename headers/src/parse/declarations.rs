@@ -7,6 +7,7 @@ use clang::{Availability, Entity, EntityKind, StorageClass, TranslationUnit};
 use super::{
     Declarations, Reason,
     comments::Comments,
+    macros::Macro,
     types::{standard_typedef, written_tag},
     unit::{Compiler, Place},
 };
@@ -16,7 +17,7 @@ pub(super) struct Reader<'a> {
     pub compiler: &'a Compiler<'a>,
     pub target: Target,
     pub found: Declarations,
-    pub comments: Comments,
+    pub comments: Comments<'a>,
     /// The IR name and C spelling of each struct, union and enum, by its first declaration.
     pub tag_names: HashMap<Entity<'a>, (String, Spelling)>,
     /// The typedef that shares a tag's name, and may carry its attributes.
@@ -32,7 +33,7 @@ impl<'a> Reader<'a> {
             compiler,
             target,
             found: Declarations::default(),
-            comments: Comments::default(),
+            comments: Comments::new(compiler.tree),
             tag_names: HashMap::new(),
             tag_typedefs: HashMap::new(),
             taken_names: HashSet::new(),
@@ -40,9 +41,21 @@ impl<'a> Reader<'a> {
         }
     }
 
-    pub fn read_declarations(&mut self, unit: &'a TranslationUnit) {
+    pub fn read(&mut self, unit: &'a TranslationUnit, macros: &[Macro]) {
         let mut entities = unit.get_entity().get_children();
-        entities.retain(|entity| entity.is_declaration() && !is_probe(*entity));
+        entities.retain(Entity::is_declaration);
+        let from_header = |entity: &Entity| !Place::of(*entity).is_some_and(|at| at.is_probe());
+        let probes = entities.split_off(
+            entities
+                .iter()
+                .rposition(from_header)
+                .map_or(0, |at| at + 1),
+        );
+        self.read_declarations(entities);
+        self.read_macros(unit, probes, macros);
+    }
+
+    fn read_declarations(&mut self, entities: Vec<Entity<'a>>) {
         // The last declaration of a function has the attributes of all the earlier ones.
         let mut latest = HashMap::new();
         for &entity in &entities {
@@ -77,6 +90,10 @@ impl<'a> Reader<'a> {
             EntityKind::TypedefDecl if self.name_tag_after(entity) => {}
             EntityKind::TypedefDecl | EntityKind::FunctionDecl | EntityKind::VarDecl => {
                 self.taken_names.insert(name_of(entity));
+            }
+            EntityKind::EnumDecl => {
+                self.taken_names
+                    .extend(entity.get_children().into_iter().map(name_of));
             }
             _ => {}
         }
@@ -153,7 +170,7 @@ impl<'a> Reader<'a> {
     /// Records an item that is declared where `entity` is, or the reason why it is left out.
     pub fn add(&mut self, entity: Entity, name: String, notes: Notes, kind: Result<Kind, Reason>) {
         let place = Place::of(entity);
-        let header = place.and_then(|place| self.compiler.header_name(&place.path));
+        let header = place.map(|place| self.compiler.header_name(&place.path));
         self.add_from(header.unwrap_or_default(), name, notes, kind);
     }
 
@@ -189,7 +206,9 @@ pub(super) fn plain_name(name: String) -> Result<String, Reason> {
     if is_identifier(&name) {
         return Ok(name);
     }
-    Err(format!("the name {name:?} is not a plain ASCII identifier"))
+    Err(format!(
+        "the name {name:?} is too long, or not a plain ASCII identifier"
+    ))
 }
 
 pub(super) fn is_deprecated(entity: Entity) -> bool {
@@ -199,12 +218,4 @@ pub(super) fn is_deprecated(entity: Entity) -> bool {
 pub(super) fn changes_alignment(typedef: Entity) -> bool {
     let align = |ty: Option<clang::Type>| ty.and_then(|ty| ty.get_alignof().ok());
     align(typedef.get_type()) != align(typedef.get_typedef_underlying_type())
-}
-
-pub(super) fn is_probe(entity: Entity) -> bool {
-    let location = entity.get_location().map(|at| at.get_expansion_location());
-    location.is_some_and(|at| {
-        let main = |file: clang::source::File| file.get_offset_location(0).is_in_main_file();
-        at.file.is_some_and(main)
-    })
 }

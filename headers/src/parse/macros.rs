@@ -2,11 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use clang::{Entity, EntityKind, EvaluationResult, TranslationUnit, TypeKind};
+use clang::{Entity, EntityKind, EvaluationResult, TranslationUnit, TypeKind, token::TokenKind};
 
 use super::{
     Reason,
-    declarations::{Reader, is_probe, name_of},
+    declarations::{Reader, name_of},
     unit::{Compiler, Place, errors},
 };
 use crate::ir::{Constant, Integer, Kind, Notes, PerTarget, Scalar, Target, Type, Value};
@@ -26,38 +26,90 @@ enum Meaning {
     Itself,
 }
 
+/// A macro that expands to more tokens is not evaluated, since a few lines can ask for billions.
+const LARGEST_EXPANSION: u64 = 10_000;
+
 /// The last definition of each macro in the library's own headers.
 pub(super) fn collect(unit: &TranslationUnit, compiler: &Compiler) -> Vec<Macro> {
     let mut definitions = unit.get_entity().get_children();
     definitions.retain(|entity| entity.get_kind() == EntityKind::MacroDefinition);
-    let mut seen = HashSet::new();
-    let describe = |definition: Entity| {
-        let name = definition
-            .get_name()
-            .filter(|name| seen.insert(name.clone()))?;
-        let place = Place::of(definition)?;
-        let header = compiler.header_name(&place.path)?;
-        compiler.owns(&header).then(|| Macro {
-            refusal: refusal(definition, &name),
-            name,
-            header,
-            place,
+    let named: Vec<_> = definitions
+        .into_iter()
+        .map(|each| (name_of(each), each))
+        .collect();
+    let mut sizes = Sizes {
+        latest: named.iter().cloned().collect(),
+        known: HashMap::new(),
+    };
+    let describe = |(name, definition): (String, Entity)| {
+        let place = Place::of(definition).filter(|_| sizes.latest[&name] == definition)?;
+        let header = compiler.header_name(&place.path);
+        compiler.owns(&header).then(|| {
+            let refusal = refusal(definition, &name).or_else(|| {
+                let is_too_large = sizes.of(&name, 0) > LARGEST_EXPANSION;
+                is_too_large.then_some("it is a macro that expands to too many tokens")
+            });
+            Macro {
+                refusal,
+                name,
+                header,
+                place,
+            }
         })
     };
-    let mut macros: Vec<_> = definitions.into_iter().rev().filter_map(describe).collect();
-    macros.reverse();
-    macros
+    named.into_iter().filter_map(describe).collect()
+}
+
+fn body(definition: Entity) -> Vec<String> {
+    let tokens = definition
+        .get_range()
+        .map(|range| range.tokenize())
+        .unwrap_or_default();
+    let code = tokens
+        .iter()
+        .skip(1)
+        .filter(|token| token.get_kind() != TokenKind::Comment);
+    code.map(|token| token.get_spelling()).collect()
+}
+
+/// Estimates how many tokens macros expand to.
+struct Sizes<'a> {
+    latest: HashMap<String, Entity<'a>>,
+    known: HashMap<String, u64>,
+}
+
+impl Sizes<'_> {
+    fn of(&mut self, name: &str, depth: u32) -> u64 {
+        let Some(&definition) = self.latest.get(name) else {
+            return 1;
+        };
+        if let Some(size) = self.known.get(name) {
+            return *size;
+        }
+        if depth > 200 {
+            return u64::MAX;
+        }
+        // Inside its own expansion a macro is just a name.
+        self.known.insert(name.to_owned(), 1);
+        let sizes = body(definition)
+            .into_iter()
+            .map(|token| self.of(&token, depth + 1));
+        let size = sizes.fold(0, u64::saturating_add);
+        self.known.insert(name.to_owned(), size);
+        size
+    }
 }
 
 fn refusal(definition: Entity, name: &str) -> Option<&'static str> {
-    let tokens = definition.get_range()?.tokenize();
-    let body: Vec<_> = tokens.iter().skip(1).map(|t| t.get_spelling()).collect();
-    let count = |token: &str| body.iter().filter(|each| *each == token).count();
     if name.starts_with("__") {
-        Some("it is a macro with a reserved name, internal to the header")
-    } else if definition.is_function_like_macro() {
-        Some("it is a macro with parameters")
-    } else if body.is_empty() {
+        return Some("it is a macro with a reserved name, internal to the header");
+    }
+    if definition.is_function_like_macro() {
+        return Some("it is a macro with parameters");
+    }
+    let body = body(definition);
+    let count = |token: &str| body.iter().filter(|each| *each == token).count();
+    if body.is_empty() {
         Some("it is a macro with no value")
     } else if count("{") + count("}") + count(";") > 0
         || count("(") != count(")")
@@ -65,6 +117,17 @@ fn refusal(definition: Entity, name: &str) -> Option<&'static str> {
     {
         // Probing these would derail the parser for the probes that follow.
         Some(NOT_A_CONSTANT)
+    } else if [
+        "__LINE__",
+        "__FILE__",
+        "__DATE__",
+        "__TIME__",
+        "__COUNTER__",
+    ]
+    .iter()
+    .any(|t| count(t) > 0)
+    {
+        Some("it is a macro whose value depends on where or when it is used")
     } else {
         None
     }
@@ -92,16 +155,23 @@ pub(super) fn probes(macros: &[Macro]) -> String {
 struct Probes<'a>(HashMap<String, Entity<'a>>);
 
 impl<'a> Probes<'a> {
-    fn new(unit: &'a TranslationUnit) -> Self {
-        let failed: HashSet<_> = errors(unit).filter_map(|(line, _)| line).collect();
+    fn new(unit: &'a TranslationUnit, entities: Vec<Entity<'a>>) -> Self {
+        let failed: HashSet<_> = errors(unit)
+            .filter_map(|fault| Some(fault.place?.1))
+            .collect();
         let compiled = |entity: &Entity| {
             let line = entity
                 .get_location()
                 .map(|at| at.get_expansion_location().line);
-            is_probe(*entity) && line.is_some_and(|line| !failed.contains(&line))
+            line.is_some_and(|line| !failed.contains(&line))
         };
-        let entities = unit.get_entity().get_children().into_iter();
-        Self(entities.filter(compiled).map(|e| (name_of(e), e)).collect())
+        Self(
+            entities
+                .into_iter()
+                .filter(compiled)
+                .map(|e| (name_of(e), e))
+                .collect(),
+        )
     }
 
     fn get(&self, role: &str, at: usize) -> Option<Entity<'a>> {
@@ -110,8 +180,18 @@ impl<'a> Probes<'a> {
 }
 
 impl<'a> Reader<'a> {
-    pub fn read_macros(&mut self, unit: &'a TranslationUnit, macros: &[Macro]) {
-        let probes = Probes::new(unit);
+    pub fn read_macros(
+        &mut self,
+        unit: &'a TranslationUnit,
+        probes: Vec<Entity<'a>>,
+        macros: &[Macro],
+    ) {
+        let probes = Probes::new(unit, probes);
+        let items = self.found.items.iter();
+        let declared: HashSet<_> = items
+            .flat_map(|item| item.declared_names())
+            .map(str::to_owned)
+            .collect();
         let mut renames = Vec::new();
         for (at, definition) in macros.iter().enumerate() {
             let meaning = match definition.refusal {
@@ -120,6 +200,9 @@ impl<'a> Reader<'a> {
                 None => self.meaning(&definition.name, &probes, at),
             };
             let kind = match meaning {
+                Ok(Meaning::Item(_)) if declared.contains(&definition.name) => Err(
+                    "it is a macro with the name of a declaration, which is bound instead".into(),
+                ),
                 Ok(Meaning::Item(kind)) => Ok(kind),
                 Ok(Meaning::NameOfFunction(function)) => {
                     renames.push((definition, function));
@@ -145,14 +228,8 @@ impl<'a> Reader<'a> {
     fn meaning(&mut self, name: &str, probes: &Probes<'a>, at: usize) -> Result<Meaning, Reason> {
         let Some(variable) = probes.get("value", at) else {
             let typedef = probes.get("type", at).ok_or(NOT_A_CONSTANT)?;
-            // An attribute or a qualifier also makes a typedef that compiles: an implicit `int`.
-            let is_implicit = |ty: &clang::Type| {
-                let names_type = |child: &Entity| child.get_kind() == EntityKind::TypeRef;
-                ty.get_kind() == TypeKind::Int && !typedef.get_children().iter().any(names_type)
-            };
-            let underlying = typedef.get_typedef_underlying_type();
-            let underlying = underlying
-                .filter(|ty| !is_implicit(ty))
+            let underlying = typedef
+                .get_typedef_underlying_type()
                 .ok_or(NOT_A_CONSTANT)?;
             return Ok(match self.alias(underlying, typedef, name)? {
                 Kind::Typedef(Type::Named(target)) if target == name => Meaning::Itself,

@@ -2,26 +2,21 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::Declarations;
+use super::{Declarations, FIRST};
 use crate::ir::{Item, Kind, PerTarget, Signature, Target, Type, Value};
 
-const FIRST: Target = Target::LinuxX86_64;
+/// Adds the `others` to the reading for the first target.
+pub(super) fn merge(mut merged: Declarations, others: &[(Target, Declarations)]) -> Declarations {
+    let by_name: Vec<_> = others
+        .iter()
+        .map(|(target, reading)| {
+            let items = reading.items.iter().map(|item| (key(item), item));
+            (*target, items.collect::<HashMap<_, _>>())
+        })
+        .collect();
 
-/// `readings` are in the order of [`Target::ALL`].
-pub(super) fn merge(readings: [Declarations; 3]) -> Declarations {
-    let [first, arm, windows] = readings;
-    let others = [(Target::LinuxAarch64, &arm), (Target::Win64, &windows)];
-    let by_name = others.map(|(target, reading)| {
-        let items = reading.items.iter().map(|item| (key(item), item));
-        (target, items.collect::<HashMap<_, _>>())
-    });
-
-    let mut merged = Declarations {
-        items: Vec::new(),
-        skipped: first.skipped,
-    };
     let mut known: HashSet<_> = merged.skipped.iter().map(|s| s.name.clone()).collect();
-    for mut item in first.items {
+    for mut item in std::mem::take(&mut merged.items) {
         known.extend(item.declared_names().into_iter().map(str::to_owned));
         let mut conflict = None;
         for (target, items) in &by_name {

@@ -4,6 +4,8 @@
 
 mod comments;
 mod declarations;
+mod diagnosis;
+mod libclang;
 mod macros;
 mod merge;
 mod prune;
@@ -11,62 +13,92 @@ mod tags;
 mod types;
 mod unit;
 
-use std::{
-    path::PathBuf,
-    sync::{Mutex, PoisonError},
-};
+use clang::Index;
 
-use clang::{Clang, Index};
+pub use libclang::libclang_version;
+pub(crate) use unit::has_standin;
 
 use crate::{
-    Error,
+    Error, Input,
     ir::{Item, Skipped, Target},
     profile::Source,
+    source::Tree,
 };
 use declarations::Reader;
 use unit::Compiler;
+
+const FIRST: Target = Target::LinuxX86_64;
 
 #[derive(Default)]
 pub(crate) struct Declarations {
     pub items: Vec<Item>,
     pub skipped: Vec<Skipped>,
+    /// The targets for which the header could not be read.
+    pub unread: Vec<Target>,
+    pub notices: Vec<String>,
 }
 
 /// Why one declaration cannot be described.
 type Reason = String;
 
-/// The `clang` crate allows one instance in a process at a time.
-static LIBCLANG: Mutex<()> = Mutex::new(());
-
-fn with_libclang<T>(work: impl FnOnce(&Clang) -> Result<T, Error>) -> Result<T, Error> {
-    let _turn = LIBCLANG.lock().unwrap_or_else(PoisonError::into_inner);
-    // After one failure `Clang::new` never works again, even once libclang is installed.
-    let _loaded = clang_sys::load_manually().map_err(Error::NoLibclang)?;
-    work(&Clang::new().map_err(Error::NoLibclang)?)
-}
-
-/// The version of the libclang that parsing would use.
-pub fn libclang_version() -> Result<String, Error> {
-    with_libclang(|_| Ok(clang::get_version()))
-}
-
-pub(crate) fn parse(source: &Source, include_dirs: &[PathBuf]) -> Result<Declarations, Error> {
-    with_libclang(|clang| {
-        let index = Index::new(clang, false, false);
-        let compiler = Compiler::new(&index, source, include_dirs);
-        let first_pass = compiler.compile(Target::LinuxX86_64, "")?;
-        let macros = macros::collect(&first_pass, &compiler);
+pub(crate) fn parse(tree: &Tree, source: &Source, input: &Input) -> Result<Declarations, Error> {
+    let mut compiler = Compiler {
+        tree,
+        source,
+        defines: &input.defines,
+        uses_system: false,
+        keeps_comments: input.keep_docs,
+    };
+    libclang::with_index(|index| {
+        let list_macros = |compiler: &Compiler| {
+            Ok::<_, Error>(macros::collect(
+                &compiler.compile(index, FIRST, None)?,
+                compiler,
+            ))
+        };
+        let macros = list_macros(&compiler).or_else(|error| {
+            compiler.uses_system = cfg!(all(target_os = "linux", target_arch = "x86_64"));
+            if compiler.uses_system {
+                list_macros(&compiler)
+            } else {
+                Err(error)
+            }
+        })?;
         let probes = macros::probes(&macros);
 
-        let read = |target| {
-            let unit = compiler.compile(target, &probes)?;
+        let read = |index: &Index, target| {
+            let unit = compiler.compile(index, target, Some(&probes))?;
             let mut reader = Reader::new(&compiler, target);
-            reader.read_declarations(&unit);
-            reader.read_macros(&unit, &macros);
+            reader.read(&unit, &macros);
             Ok::<_, Error>(reader.found)
         };
-        let [x86, arm, windows] = Target::ALL.map(read);
-        let merged = merge::merge([x86?, arm?, windows?]);
-        Ok(prune::prune(merged, |header| compiler.owns(header)))
+        let others = Target::ALL[1..].iter().copied();
+        let portable: Vec<_> = others.clone().filter(|_| !compiler.uses_system).collect();
+        let (first, readings) = libclang::alongside(|| read(index, FIRST), &portable, read);
+
+        let mut first = first?;
+        if compiler.uses_system {
+            first.unread.extend(others);
+            first.notices.push(format!(
+                "the header needs this machine's system headers, so the bindings are for {FIRST} only"
+            ));
+        }
+        let mut readable = Vec::new();
+        for (target, reading) in portable.into_iter().zip(readings) {
+            match reading {
+                Ok(reading) => readable.push((target, reading)),
+                Err(Error::Compile { diagnostics, .. }) => {
+                    let cause = diagnostics.lines().next().unwrap_or_default();
+                    first
+                        .notices
+                        .push(format!("there are no bindings for {target}: {cause}"));
+                    first.unread.push(target);
+                }
+                Err(other) => return Err(other),
+            }
+        }
+        Ok(prune::prune(merge::merge(first, &readable), |header| {
+            compiler.owns(header)
+        }))
     })
 }

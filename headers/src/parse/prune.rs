@@ -1,13 +1,14 @@
 //! Makes the declarations closed and minimal: nothing refers to what was skipped, and other
 //! libraries' headers contribute only the types that are used.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::{Declarations, Reason};
 use crate::ir::{Index, Item, Kind, Signature, Target, Type};
 
 pub(super) fn prune(mut found: Declarations, owns: impl Fn(&str) -> bool) -> Declarations {
     while drop_unsupported(&mut found) {}
+    found.notices.extend(foreign_functions(&found.items, &owns));
 
     let index = Index::new(&found.items);
     let mut needed = HashSet::new();
@@ -34,6 +35,64 @@ pub(super) fn prune(mut found: Declarations, owns: impl Fn(&str) -> bool) -> Dec
     found
 }
 
+/// A notice, if only other headers declare functions: the user may have meant those.
+fn foreign_functions(items: &[Item], owns: impl Fn(&str) -> bool) -> Option<String> {
+    let functions = || {
+        items
+            .iter()
+            .filter(|item| matches!(item.kind, Kind::Function(_)))
+    };
+    let example = functions()
+        .next_back()
+        .filter(|_| functions().all(|item| !owns(&item.header)))?;
+    Some(format!(
+        "the functions of included headers such as {} are not bound; `source.own_headers` in a profile adds them",
+        example.header
+    ))
+}
+
+/// Which items nest too deep, or have too many fields when flattened.
+/// Every emitter walks those, and a few lines of C can ask for billions.
+fn nesting_faults<'a>(items: &'a [Item], index: &Index<'a>) -> Vec<Option<Reason>> {
+    let mut measures: HashMap<&str, (u32, u64)> = HashMap::new();
+    let faults = items.iter().map(|item| {
+        let (mut depth, mut fields) = (0, 1_u64);
+        for ty in item.kind.types() {
+            let mut held = ty;
+            while let Type::Array { of, .. } = held {
+                held = of;
+            }
+            let inner = match held {
+                Type::Named(name) if item.kind.is_type() => measures.get(name.as_str()).copied(),
+                _ => None,
+            };
+            let (inner_depth, inner_fields) = inner.unwrap_or((0, 1));
+            depth = depth.max(levels(ty) + inner_depth + 1);
+            fields = fields.saturating_add(inner_fields);
+        }
+        measures.insert(&item.name, (depth, fields));
+        let size = || {
+            index
+                .item_extent(item, Target::LinuxX86_64)
+                .map_or(0, |extent| extent.size)
+        };
+        (depth > 24 || fields > 20_000 || size() >= 1 << 31).then(|| {
+            "it nests deeper than 24 levels, or has over 20,000 fields or 2 GiB".to_owned()
+        })
+    });
+    faults.collect()
+}
+
+fn levels(ty: &Type) -> u32 {
+    match ty {
+        Type::Pointer(inner) | Type::ConstPointer(inner) | Type::Array { of: inner, .. } => {
+            levels(inner) + 1
+        }
+        Type::Callback(signature) => signature.types().map(levels).max().unwrap_or(0) + 1,
+        _ => 0,
+    }
+}
+
 fn is_handle(item: &Item, index: &Index) -> bool {
     let Kind::Typedef(Type::Pointer(pointee) | Type::ConstPointer(pointee)) = &item.kind else {
         return false;
@@ -47,7 +106,10 @@ fn is_handle(item: &Item, index: &Index) -> bool {
 /// One round; true if it changed anything, since that can take the ground from other items.
 fn drop_unsupported(found: &mut Declarations) -> bool {
     let index = Index::new(&found.items);
-    let faults: Vec<_> = found.items.iter().map(|item| fault(item, &index)).collect();
+    let faults = found.items.iter().zip(nesting_faults(&found.items, &index));
+    let faults: Vec<_> = faults
+        .map(|(item, nesting)| nesting.or_else(|| fault(item, &index)))
+        .collect();
     let changed = faults.iter().any(Option::is_some);
     let mut faults = faults.into_iter();
     found.items.retain_mut(|item| {

@@ -159,7 +159,15 @@ impl<'a> Reader<'a> {
                 ty: self.convert(member_type, Some(member), &format!("{name}_{field_name}"))?,
                 name: field_name,
                 unnamed,
+                comment: String::new(),
             });
+        }
+        if self.compiler.keeps_comments {
+            self.attach_comments(
+                tag,
+                &members,
+                fields.iter_mut().map(|field| &mut field.comment),
+            );
         }
         if fields.is_empty() {
             return Err("it has no fields".to_owned());
@@ -196,9 +204,11 @@ impl<'a> Reader<'a> {
                 },
             });
         }
-        if self.target == Target::LinuxX86_64 {
-            self.attach_comments(tag, &enumerators, &mut members);
-        }
+        self.attach_comments(
+            tag,
+            &enumerators,
+            members.iter_mut().map(|m| &mut m.notes.comment),
+        );
 
         let size = integer.get_sizeof().map_err(|error| error.to_string())?;
         let (signed, unsigned) = match size {
@@ -216,17 +226,27 @@ impl<'a> Reader<'a> {
         })
     }
 
-    fn attach_comments(&mut self, tag: Entity, enumerators: &[Entity], members: &mut [Member]) {
-        let Some(range) = tag.get_range() else { return };
+    fn attach_comments<'c>(
+        &mut self,
+        tag: Entity,
+        members: &[Entity],
+        comments: impl Iterator<Item = &'c mut String>,
+    ) {
+        let Some(range) = tag
+            .get_range()
+            .filter(|_| self.target == Target::LinuxX86_64)
+        else {
+            return;
+        };
         let [start, end] = [range.get_start(), range.get_end()]
             .map(|at| at.get_expansion_location().offset as usize);
-        let places: Vec<_> = enumerators.iter().map(|each| Place::of(*each)).collect();
+        let places: Vec<_> = members.iter().map(|each| Place::of(*each)).collect();
         let offset = |at: usize| Some(places.get(at)?.as_ref()?.offset);
-        for (at, (member, place)) in members.iter_mut().zip(&places).enumerate() {
+        for (at, (comment, place)) in comments.zip(&places).enumerate() {
             let previous = at.checked_sub(1).and_then(offset).unwrap_or(start);
             let next = offset(at + 1).unwrap_or(end);
             if let Some(place) = place {
-                member.notes.comment = self.comments.of_member(place, previous..next);
+                *comment = self.comments.of_member(place, previous..next);
             }
         }
     }

@@ -4,24 +4,59 @@ use std::path::{Path, PathBuf};
 
 use clang::{Entity, Index, TranslationUnit, Unsaved, diagnostic::Severity};
 
-use crate::{Error, ir::Target, profile::Source};
+use super::diagnosis::{self, Fault};
+use crate::{Error, ir::Target, profile::Source, source::Tree};
 
 const MAIN_FILE: &str = "/dnnbind/main.c";
 const STANDIN_DIR: &str = "/dnnbind/standins";
-const MOST_DIAGNOSTICS: usize = 10;
+
+macro_rules! standins {
+    ($($name:literal),*) => { &[$(($name, include_str!(concat!("standins/", $name)))),*] };
+}
+
+/// The headers that come with a compiler, which a libclang can be installed without.
+const COMPILER_STANDINS: &[(&str, &str)] = standins!(
+    "float.h",
+    "limits.h",
+    "stdalign.h",
+    "stdarg.h",
+    "stdbool.h",
+    "stddef.h"
+);
 
 /// These take the place of the C library's headers, so any host can read for any target.
-const STANDINS: [(&str, &str); 4] = [
-    ("limits.h", include_str!("standins/limits.h")),
-    ("stddef.h", include_str!("standins/stddef.h")),
-    ("stdint.h", include_str!("standins/stdint.h")),
-    ("stdlib.h", include_str!("standins/stdlib.h")),
+/// `features.h`, which all of glibc's include, is there to fail.
+const LIBRARY_STANDINS: &[(&str, &str)] = standins!(
+    "assert.h",
+    "features.h",
+    "inttypes.h",
+    "math.h",
+    "stdint.h",
+    "stdio.h",
+    "stdlib.h",
+    "string.h"
+);
+
+const SYSTEM_DIRS: [&str; 3] = [
+    "/usr/local/include",
+    "/usr/include/x86_64-linux-gnu",
+    "/usr/include",
 ];
 
+pub(crate) fn has_standin(name: &str) -> bool {
+    COMPILER_STANDINS
+        .iter()
+        .chain(LIBRARY_STANDINS)
+        .any(|(known, _)| *known == name)
+}
+
 pub(super) struct Compiler<'a> {
-    index: &'a Index<'a>,
-    source: &'a Source,
-    include_dirs: &'a [PathBuf],
+    pub tree: &'a Tree,
+    pub source: &'a Source,
+    pub defines: &'a [String],
+    /// Whether this machine's C library is read, which is right for its own target only.
+    pub uses_system: bool,
+    pub keeps_comments: bool,
 }
 
 /// Where a declaration's name is written.
@@ -38,48 +73,55 @@ impl Place {
             offset: location.offset as usize,
         })
     }
+
+    pub fn is_probe(&self) -> bool {
+        self.path == Path::new(MAIN_FILE)
+    }
 }
 
-impl<'a> Compiler<'a> {
-    pub fn new(index: &'a Index, source: &'a Source, include_dirs: &'a [PathBuf]) -> Self {
-        Self {
-            index,
-            source,
-            include_dirs,
-        }
-    }
-
-    /// Parses the header, then `probes`. Errors in the probes are expected, and left in the unit.
-    pub fn compile(&self, target: Target, probes: &str) -> Result<TranslationUnit<'a>, Error> {
-        let main = format!("#include <{}>\n{probes}", self.source.header);
+impl Compiler<'_> {
+    /// Parses the header, then any `probes`. Errors in those are expected, and left in the unit.
+    pub fn compile<'i>(
+        &self,
+        index: &'i Index,
+        target: Target,
+        probes: Option<&str>,
+    ) -> Result<TranslationUnit<'i>, Error> {
+        let root = self.tree.root.display();
+        let main = format!("#include \"{root}\"\n{}", probes.unwrap_or_default());
+        let library = LIBRARY_STANDINS.iter().filter(|_| !self.uses_system);
+        let standins = COMPILER_STANDINS.iter().chain(library);
+        let changed = self.tree.files.iter().filter(|(_, file)| file.is_changed);
         let mut files = vec![Unsaved::new(MAIN_FILE, main)];
         files.extend(
-            STANDINS.map(|(name, text)| Unsaved::new(format!("{STANDIN_DIR}/{name}"), text)),
+            standins.map(|(name, text)| Unsaved::new(format!("{STANDIN_DIR}/{name}"), text)),
         );
-        let failed = |diagnostics| Error::Compile {
-            header: self.source.header.clone(),
-            target,
-            diagnostics,
-        };
-        let unit = self
-            .index
+        files.extend(changed.map(|(path, file)| Unsaved::new(path, &file.text)));
+
+        let refuse = |faults: Vec<Fault>| diagnosis::explain(self.tree, target, faults);
+        let unit = index
             .parser(MAIN_FILE)
             .arguments(&self.arguments(target))
             .unsaved(&files)
-            .detailed_preprocessing_record(probes.is_empty())
+            .skip_function_bodies(true)
+            .detailed_preprocessing_record(probes.is_none())
             .parse()
-            .map_err(|error| failed(error.to_string()))?;
+            .map_err(|error| {
+                refuse(vec![Fault {
+                    place: None,
+                    text: error.to_string(),
+                    in_probe: false,
+                }])
+            })?;
 
         // libclang returns a tree even after an error, with wrong layouts in it.
-        let errors: Vec<_> = errors(&unit)
-            .filter(|(probe_line, _)| probes.is_empty() || probe_line.is_none())
-            .map(|(_, message)| message)
-            .take(MOST_DIAGNOSTICS)
+        let faults: Vec<_> = errors(&unit)
+            .filter(|fault| probes.is_none() || !fault.in_probe)
             .collect();
-        if errors.is_empty() {
+        if faults.is_empty() {
             Ok(unit)
         } else {
-            Err(failed(errors.join("\n")))
+            Err(refuse(faults))
         }
     }
 
@@ -90,48 +132,61 @@ impl<'a> Compiler<'a> {
             Target::Win64 => "x86_64-pc-windows-msvc19.30",
         };
         // Before C11, headers drop `_Alignas` and so change their layouts.
-        let fixed = ["-xc", "-std=gnu11", "-nostdinc", "-w", "-ferror-limit=0"];
+        let fixed = [
+            "-xc",
+            "-std=gnu11",
+            "-nostdinc",
+            "-ferror-limit=0",
+            "-fno-spell-checking",
+        ];
         let mut arguments = Vec::from(fixed.map(String::from));
-        arguments.extend(["-fno-spell-checking".into(), format!("--target={triple}")]);
-        arguments.push(format!("-isystem{STANDIN_DIR}"));
-        let dirs = self.include_dirs.iter();
+        // An unknown name before a declaration would otherwise pass for `int` in libclang 14.
+        arguments.extend(["-Wno-everything", "-Werror=implicit-int"].map(String::from));
+        arguments.extend([format!("--target={triple}"), format!("-I{STANDIN_DIR}")]);
+        let dirs = self.tree.include_dirs.iter();
         arguments.extend(dirs.map(|dir| format!("-I{}", dir.display())));
-        arguments.extend(self.source.defines.iter().map(|name| format!("-D{name}")));
+        // For a library that includes its own parts as <folder/part.h>.
+        arguments.extend(
+            self.tree
+                .root
+                .ancestors()
+                .nth(2)
+                .map(|dir| format!("-idirafter{}", dir.display())),
+        );
+        let system = SYSTEM_DIRS.iter().filter(|_| self.uses_system);
+        arguments.extend(system.map(|dir| format!("-idirafter{dir}")));
+        let defines = self.source.defines.iter().chain(self.defines);
+        arguments.extend(defines.map(|name| format!("-D{name}")));
         arguments
     }
 
-    /// The name of a header as an `#include` has it; none for files that are not the user's.
-    pub fn header_name(&self, path: &Path) -> Option<String> {
-        if path.starts_with(STANDIN_DIR) || path == Path::new(MAIN_FILE) {
-            return None;
-        }
-        let mut dirs = self.include_dirs.iter();
-        let relative = dirs.find_map(|dir| path.strip_prefix(dir).ok());
-        let name = relative.or(path.file_name().map(Path::new))?;
-        Some(name.to_string_lossy().replace('\\', "/"))
+    /// The name of a header as an `#include` has it.
+    pub fn header_name(&self, path: &Path) -> String {
+        self.tree.name_of(path)
     }
 
     pub fn owns(&self, header: &str) -> bool {
-        !header.is_empty() && self.source.own_headers.matches(header)
+        match &self.source.own_headers {
+            Some(patterns) => {
+                patterns.matches(header) && !has_standin(header) && header != "main.c"
+            }
+            None => self.tree.own.contains(header),
+        }
     }
 }
 
-/// Each error's message, with its line if it lies among the probes.
-pub(super) fn errors<'a>(
-    unit: &'a TranslationUnit,
-) -> impl Iterator<Item = (Option<u32>, String)> + 'a {
+pub(super) fn errors<'a>(unit: &'a TranslationUnit) -> impl Iterator<Item = Fault> + 'a {
     let diagnostics = unit.get_diagnostics().into_iter();
     diagnostics
-        .filter(|diagnostic| diagnostic.get_severity() >= Severity::Error)
+        .filter(|each| each.get_severity() >= Severity::Error)
         .map(|diagnostic| {
             let at = diagnostic.get_location().get_expansion_location();
-            let text = diagnostic.get_text();
-            match at.file.map(|file| file.get_path()) {
-                Some(path) if path != Path::new(MAIN_FILE) => {
-                    (None, format!("{}:{}: {text}", path.display(), at.line))
-                }
-                Some(_) if diagnostic.get_severity() == Severity::Error => (Some(at.line), text),
-                _ => (None, text),
+            let path = at.file.map(|file| file.get_path());
+            let in_main = path.as_deref() == Some(Path::new(MAIN_FILE));
+            Fault {
+                place: path.map(|path| (path, at.line)),
+                text: diagnostic.get_text(),
+                in_probe: in_main && diagnostic.get_severity() == Severity::Error,
             }
         })
 }

@@ -27,7 +27,12 @@ impl Profile {
         for name in self.replacements.iter().flat_map(|(old, new)| [old, new]) {
             require("replacements", name, names.contains(&name.as_str()));
         }
-        for header in &self.source.own_headers.0 {
+        for header in self
+            .source
+            .own_headers
+            .iter()
+            .flat_map(|patterns| &patterns.0)
+        {
             require(
                 "source.own_headers",
                 header,

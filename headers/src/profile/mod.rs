@@ -1,20 +1,21 @@
-//! What C cannot say about a library. `docs/architecture.md` lists the keys.
+//! What C cannot say about a library. `docs/profiles.md` lists the keys.
 
 mod check;
 mod rules;
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fs, path::Path};
 
 use serde::Deserialize;
 
 use crate::{
     Error,
-    error::built_in,
-    ir::{Files, Naming, Status},
+    ir::{Files, Naming, Status, check_library_name},
+    source::{Tree, text},
     versioned,
 };
 
-use rules::{FunctionRule, PairRule, ParameterRule, Patterns};
+pub(crate) use rules::Patterns;
+use rules::{FunctionRule, PairRule, ParameterRule};
 
 const FORMAT: u32 = 1;
 const PROFILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/profiles.rs"));
@@ -25,12 +26,14 @@ const PROFILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/profiles.r
 pub struct Profile {
     #[serde(rename = "format")]
     _format: u32,
+    #[serde(skip)]
     pub(crate) name: String,
-    pub(crate) title: String,
+    title: Option<String>,
     pub(crate) manual: Option<String>,
     pub(crate) status: Option<Status>,
+    #[serde(default)]
     pub(crate) source: Source,
-    pub(crate) files: Files,
+    files: Option<Files>,
     #[serde(default)]
     pub(crate) naming: Naming,
     #[serde(default, rename = "function")]
@@ -44,35 +47,100 @@ pub struct Profile {
     pub(crate) replacements: BTreeMap<String, String>,
 }
 
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Source {
+    pub header: Option<String>,
+    /// Left out, they are the header and what it includes as its own parts.
+    pub own_headers: Option<Patterns>,
+    /// What a distribution may add to the headers' names, before `.h`.
+    pub header_suffixes: Vec<String>,
+    pub defines: Vec<String>,
+    pub version: Option<VersionRule>,
+}
+
+/// The macros that give the release.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Source {
-    pub header: String,
+pub(crate) struct VersionRule {
+    /// Where to look besides the library's own headers.
+    pub header: Option<String>,
+    /// One for each number of the version.
     #[serde(default)]
-    pub own_headers: Patterns,
-    #[serde(default)]
-    pub defines: Vec<String>,
+    parts: Vec<String>,
+    /// One whose value is major * 1000 + minor * 10.
+    thousands: Option<String>,
+}
+
+impl VersionRule {
+    pub fn read(&self, tree: &Tree) -> Option<String> {
+        let number = |name: &String| tree.number(name, self.header.as_deref());
+        let numbers = match &self.thousands {
+            Some(name) => number(name).map(|n| vec![n / 1000, n % 1000 / 10])?,
+            None => self.parts.iter().map(number).collect::<Option<_>>()?,
+        };
+        Some(Vec::from_iter(numbers.iter().map(u32::to_string)).join("."))
+    }
 }
 
 impl Profile {
     /// The profile of `cudnn`, `cudart`, `cuda` or `nvrtc`.
     pub fn built_in(library: &str) -> Result<Self, Error> {
-        let text = built_in("profile", PROFILES, library)?;
-        Self::from_toml(&format!("{library}.toml"), text)
+        match PROFILES.iter().find(|(name, _)| *name == library) {
+            Some((_, text)) => Self::from_toml(library, &format!("{library}.toml"), text),
+            None => Err(Error::NotBuiltIn {
+                what: "profile",
+                name: library.to_owned(),
+                known: Vec::from_iter(PROFILES.iter().map(|(name, _)| *name)).join(", "),
+            }),
+        }
     }
 
-    /// Reads a profile; `origin` names it in errors.
-    pub fn from_toml(origin: &str, text: &str) -> Result<Self, Error> {
-        versioned::from_toml(origin, text, FORMAT)
+    /// The profile of a library about which nothing is known.
+    pub fn empty(library: &str) -> Result<Self, Error> {
+        Self::from_toml(library, "", "format = 1")
     }
 
-    /// The header that declares the whole library.
+    /// Reads the profile of `library`; `origin` names the file in errors.
+    pub fn from_toml(library: &str, origin: &str, text: &str) -> Result<Self, Error> {
+        check_library_name(library).map_err(|cause| Error::invalid("the library's name", cause))?;
+        let profile: Self = versioned::from_toml(origin, text, FORMAT)?;
+        Ok(Self {
+            name: library.to_owned(),
+            ..profile
+        })
+    }
+
+    /// Reads a profile from a file in any of the encodings that a header may have.
+    pub fn from_file(library: &str, path: &Path) -> Result<Self, Error> {
+        let bytes = fs::read(path).map_err(Error::io(path))?;
+        Self::from_toml(library, &path.display().to_string(), &text::decode(&bytes))
+    }
+
+    /// Adds a prefix that only says which library a name is from.
+    pub fn add_prefix(&mut self, prefix: &str) {
+        self.naming.prefixes.push(prefix.to_owned());
+    }
+
+    /// The header that declares the whole library; empty if the user gives it.
     pub fn header(&self) -> &str {
-        &self.source.header
+        self.source.header.as_deref().unwrap_or_default()
     }
 
     /// The macros defined while the header is read.
     pub fn defines(&self) -> &[String] {
         &self.source.defines
+    }
+
+    pub(crate) fn title(&self) -> &str {
+        self.title.as_ref().unwrap_or(&self.name)
+    }
+
+    pub(crate) fn files(&self) -> Files {
+        self.files.clone().unwrap_or_else(|| Files {
+            linux: format!("lib{}.so", self.name),
+            windows: format!("{}.dll", self.name),
+            siblings: Vec::new(),
+        })
     }
 }

@@ -1,8 +1,13 @@
-//! Where the headers and libraries come from.
+//! Where the headers and libraries come from: fetching, locating and repairing them.
 
 mod cache;
 mod download;
 mod pins;
+pub(crate) mod text;
+mod tree;
+mod viewer;
 
 pub use cache::Cache;
+pub(crate) use pins::package_with;
 pub use pins::{Pin, Platform};
+pub(crate) use tree::Tree;

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use crate::{Error, versioned};
+use crate::{Error, profile::Patterns, versioned};
 
 const FORMAT: u32 = 1;
+const PINS: &str = include_str!("../../pins.toml");
 
 /// The system that a package's binaries are for. Both are x86-64.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,6 +63,24 @@ struct PinsFile {
     library: Vec<LibraryEntry>,
     older: Vec<LibraryEntry>,
     package: BTreeMap<String, Package>,
+    provider: Vec<Provider>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Provider {
+    headers: Patterns,
+    package: String,
+}
+
+/// The package that has `header`, if it is one of NVIDIA's.
+pub(crate) fn package_with(header: &str) -> Option<String> {
+    let file: PinsFile = versioned::from_toml("pins.toml", PINS, FORMAT).ok()?;
+    let found = file
+        .provider
+        .into_iter()
+        .find(|provider| provider.headers.matches(header));
+    found.map(|provider| provider.package)
 }
 
 #[derive(Clone, Deserialize)]
@@ -85,7 +104,7 @@ impl Pin {
 
     fn read(list: fn(&PinsFile) -> &Vec<LibraryEntry>) -> Result<Vec<Self>, Error> {
         let what = "pins.toml";
-        let file: PinsFile = versioned::from_toml(what, include_str!("../../pins.toml"), FORMAT)?;
+        let file: PinsFile = versioned::from_toml(what, PINS, FORMAT)?;
         let look_up = |name: String| match file.package.get(&name) {
             Some(package) => Ok((name, package.clone())),
             None => Err(Error::invalid(what, format!("add [package.\"{name}\"]"))),

@@ -956,3 +956,9 @@ macro cuda.delete_your_stale_copy_of_this_constant {
   assert ~ definite RESOURCE_ABI_EXTERNAL_BYTES | RESOURCE_ABI_EXTERNAL_BYTES = 48
 }
 dnnbind.guard cuda.delete_your_stale_copy_of_this_constant
+
+dnnbind.removed CU_TARGET_COMPUTE_101, ' was removed in version 13'
+dnnbind.removed CU_TARGET_COMPUTE_101A, ' was removed in version 13'
+dnnbind.removed cuCtxCreate_v2, ' was removed in version 13'
+dnnbind.removed cuCtxCreate_v3, ' was removed in version 13'
+dnnbind.removed cuStreamGetCaptureInfo_v2, ' was removed in version 13'

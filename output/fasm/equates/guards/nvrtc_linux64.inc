@@ -25,3 +25,6 @@ macro nvrtc.delete_your_stale_copy_of_this_constant {
   assert ~ definite NVRTC_ERROR_TIME_TRACE_FILE_WRITE_FAILED | NVRTC_ERROR_TIME_TRACE_FILE_WRITE_FAILED = 17
 }
 dnnbind.guard nvrtc.delete_your_stale_copy_of_this_constant
+
+dnnbind.removed nvrtcGetNVVMSize, ' was removed in version 13'
+dnnbind.removed nvrtcGetNVVM, ' was removed in version 13'

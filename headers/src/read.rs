@@ -1,0 +1,105 @@
+//! The stages from a user's files to a library, in order.
+
+use std::path::PathBuf;
+
+use crate::{
+    Error, Profile, annotate,
+    ir::{Kind, Library},
+    parse,
+    source::Tree,
+};
+
+/// What to read.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Input {
+    /// The header. If the profile names one of its own, this replaces one of that SDK's files.
+    pub header: Option<PathBuf>,
+    /// Where includes are found.
+    pub include_dirs: Vec<PathBuf>,
+    /// Macros to define, as `NAME` or `NAME=VALUE`.
+    pub defines: Vec<String>,
+    /// The release, where it is not to be taken from the headers.
+    pub version: Option<String>,
+    /// Whether the header's comments go into the IR.
+    pub keep_docs: bool,
+}
+
+/// A library, and what the user should know about how it was read.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Reading {
+    /// The IR.
+    pub library: Library,
+    /// Repairs that were made, and targets or headers that were left out.
+    pub notices: Vec<String>,
+}
+
+/// Reads the profile's header, found in `include_dirs`, as release `version` of its library.
+pub fn read(profile: &Profile, version: &str, include_dirs: &[PathBuf]) -> Result<Library, Error> {
+    let input = Input {
+        include_dirs: include_dirs.to_vec(),
+        version: Some(version.to_owned()),
+        ..Input::default()
+    };
+    Ok(read_input(profile, &input)?.library)
+}
+
+/// Reads any header.
+pub fn read_input(profile: &Profile, input: &Input) -> Result<Reading, Error> {
+    let tree = Tree::load(&profile.source, input)?;
+    let mut found = parse::parse(&tree, &profile.source, input)?;
+    let mut notices = [tree.notices.clone(), std::mem::take(&mut found.notices)].concat();
+    let version = match (&input.version, &profile.source.version) {
+        (Some(version), _) => version.clone(),
+        (None, Some(rule)) => rule.read(&tree).ok_or_else(|| Error::NoVersion {
+            library: profile.title().to_owned(),
+            header: rule
+                .header
+                .clone()
+                .unwrap_or_else(|| tree.name_of(&tree.root)),
+        })?,
+        (None, None) => String::new(),
+    };
+    let library = annotate::annotate(found, profile, &version, input.keep_docs);
+    if library.items.is_empty() {
+        let first = library
+            .skipped
+            .iter()
+            .find(|each| !each.reason.contains("macro"));
+        return Err(Error::NothingToBind {
+            file: tree.root,
+            example: first.map_or(String::new(), |s| {
+                format!(" (`{}` is skipped: {})", s.name, s.reason)
+            }),
+        });
+    }
+    library
+        .validate()
+        .map_err(|cause| Error::invalid("the profile", cause))?;
+
+    if let Some(name) = &tree.replaced {
+        let kinds = || {
+            library
+                .items
+                .iter()
+                .filter(|item| item.header == *name)
+                .map(|item| &item.kind)
+        };
+        let functions = kinds()
+            .filter(|kind| matches!(kind, Kind::Function(_)))
+            .count();
+        let members = kinds().map(|kind| {
+            if let Kind::Enum(body) = kind {
+                body.members.len()
+            } else {
+                0
+            }
+        });
+        notices.push(format!(
+            "{name} gives {functions} functions and {} enumerators",
+            members.sum::<usize>()
+        ));
+    }
+    Ok(Reading { library, notices })
+}
