@@ -36,12 +36,44 @@ pub struct Bindings {
     pub skipped: Vec<(String, Skipped)>,
 }
 
+/// Choices about the output. Each concerns one language, and the others ignore it.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// Leaves out the names of an earlier Crystal binding, such as `DataTypeT::X_DataFloat`.
+    pub crystal_no_old_names: bool,
+    /// Names for Crystal's `lib` blocks, each as `LIBRARY=NAME`, or as `NAME` for the first library.
+    pub crystal_libs: Vec<String>,
+}
+
+/// An option whose value cannot be used.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot name a Crystal lib by {value:?}: {cause}")]
+pub struct OptionError {
+    value: String,
+    cause: String,
+}
+
 /// Writes bindings for `libraries`, which can then be used together in one program.
 pub fn generate(language: Language, libraries: &[Library]) -> Bindings {
+    emit(language, libraries, &crystal::Settings::new(libraries))
+}
+
+/// The same as [`generate`], with choices.
+pub fn generate_with(
+    language: Language,
+    libraries: &[Library],
+    options: &Options,
+) -> Result<Bindings, OptionError> {
+    let settings = crystal::Settings::new(libraries).with(libraries, options)?;
+    Ok(emit(language, libraries, &settings))
+}
+
+fn emit(language: Language, libraries: &[Library], settings: &crystal::Settings) -> Bindings {
     let mut bindings = match language {
         Language::Rust => rust::emit(libraries),
         Language::Fasm => fasm::emit(libraries),
-        Language::Crystal => crystal::emit(libraries),
+        Language::Crystal => crystal::emit(libraries, settings),
     };
     let report = skipped_report(libraries, &bindings.skipped);
     bindings.files.add("SKIPPED.txt", "#", report);

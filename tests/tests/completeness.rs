@@ -107,7 +107,7 @@ fn fasm_symbols<'a>(
 
 /// The symbol of each `fun`, by the C name in its comment.
 fn crystal_symbols(output: &Output, library: &str) -> BTreeMap<String, String> {
-    let source = fs::read_to_string(output.crystal.join(format!("src/{library}.cr"))).unwrap();
+    let source = fs::read_to_string(output.crystal.join(format!("src/{library}/lib.cr"))).unwrap();
     let pairs = source
         .lines()
         .zip(source.lines().skip(1))

@@ -1,9 +1,12 @@
 //! The declarations of one `lib` block.
 
+use std::collections::HashMap;
+
 use dnnbind_headers::ir::{Function, Item, Kind, Naming, Scalar, Skipped};
 
 use super::{
     names::{self, Scope},
+    old_names,
     records::Shape,
     types::{self, Types},
     words::Words,
@@ -22,6 +25,12 @@ pub(super) struct Block<'a> {
     pub types: Types<'a>,
     pub declarations: Vec<Declaration>,
     pub skipped: Vec<Skipped>,
+    /// The name of each `fun`, by its C name.
+    pub funs: HashMap<&'a str, String>,
+    /// The constant that holds each over-aligned record's alignment, by the record's C name.
+    pub alignments: Vec<(&'a str, String)>,
+    /// Whether enums also get their members' old names.
+    pub old_names: bool,
     functions: Scope,
 }
 
@@ -31,6 +40,9 @@ impl<'a> Block<'a> {
             types,
             declarations: Vec::new(),
             skipped: Vec::new(),
+            funs: HashMap::new(),
+            alignments: Vec::new(),
+            old_names: false,
             functions: Scope::default(),
         }
     }
@@ -99,7 +111,17 @@ impl<'a> Block<'a> {
                         format!("{name} = {value}"),
                     ]
                 });
-                self.push(doc, head, lines.collect());
+                let mut lines: Vec<_> = lines.collect();
+                // They come last, because `to_s` prints the first name that a value has.
+                if self.old_names {
+                    for (old, new) in old_names::of_members(&item.name, body, naming) {
+                        lines.extend([
+                            format!("# The old name of {new}."),
+                            format!("{old} = {new}"),
+                        ]);
+                    }
+                }
+                self.push(doc, head, lines);
             }
             Kind::Record(record) => {
                 let (name, shape) = (type_name(), Shape::of(&self.types.index, record));
@@ -114,13 +136,14 @@ impl<'a> Block<'a> {
                     let constant = self.types.names.scope.claim([wish]);
                     let doc = format!("The alignment that C gives `{name}`, and Crystal cannot.");
                     self.push(doc, format!("{constant} = {alignment}"), Vec::new());
+                    self.alignments.push((&item.name, constant));
                 }
             }
             Kind::Function(function) => self.add_function(item, function, naming),
         }
     }
 
-    fn add_function(&mut self, item: &Item, function: &'a Function, naming: &Naming) {
+    fn add_function(&mut self, item: &'a Item, function: &'a Function, naming: &Naming) {
         let (index, signature) = (&self.types.index, &function.signature);
         if layout::passes_by_value(index, signature, |record| {
             !Shape::of(index, record).is_plain()
@@ -129,15 +152,10 @@ impl<'a> Block<'a> {
                 "it takes or returns by value a struct that Crystal cannot align as C does";
             return self.skipped.push(item.skipped(reason));
         }
-        let mut scope = Scope::default();
-        let params = signature.params.iter().enumerate().map(|(at, param)| {
-            let name = param
-                .name
-                .clone()
-                .unwrap_or_else(|| format!("unnamed{}", at + 1));
-            let name = scope.claim_local(&Words::of(&name, naming));
-            format!("{name} : {}", self.types.spell(&param.ty))
-        });
+        let names = names::params(signature, naming, &mut Scope::default());
+        let params = signature.params.iter().zip(names);
+        let params =
+            params.map(|(param, name)| format!("{name} : {}", self.types.spell(&param.ty)));
         let params: Vec<_> = params
             .chain(signature.variadic.then(|| "...".into()))
             .collect();
@@ -157,6 +175,7 @@ impl<'a> Block<'a> {
                 false => format!("`{c_name}` is another name for `{}`.", item.name),
             };
             self.push(doc, format!("fun {name} = {rest}"), Vec::new());
+            self.funs.insert(c_name, name);
         }
     }
 }

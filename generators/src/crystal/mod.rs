@@ -1,8 +1,15 @@
-//! The Crystal emitter: a shard with one `lib` block for each library.
+//! The Crystal emitter: a shard with a `lib` block and a module for each library.
 
 mod block;
+mod buffer;
+mod call;
+mod methods;
+mod module;
 mod names;
+mod old_names;
 mod records;
+mod roles;
+mod settings;
 mod types;
 mod words;
 
@@ -13,10 +20,13 @@ use dnnbind_headers::ir::{Index, Item, Kind, Library, Naming};
 
 use crate::{Bindings, describe, render, shared::Shared};
 use block::{Block, Declaration};
+use module::Module;
 use names::Names;
+pub(crate) use settings::Settings;
 use types::Types;
 
 const SHARED_LIB: &str = "LibDnnbindShared";
+const SUPPORT: &str = include_str!("support.cr");
 
 struct Link {
     linux: String,
@@ -34,8 +44,9 @@ struct LibFile<'a> {
     declarations: &'a [Declaration],
 }
 
-pub(crate) fn emit(libraries: &[Library]) -> Bindings {
+pub(crate) fn emit(libraries: &[Library], settings: &Settings) -> Bindings {
     let mut bindings = Bindings::default();
+    let mut add = |path: String, text: String| bindings.files.add(path, "#", text);
     let shared = Shared::find(libraries);
     let shared_items = shared.cloned_items();
     let (common, handles) = shared_block(&shared, &shared_items);
@@ -45,11 +56,10 @@ pub(crate) fn emit(libraries: &[Library]) -> Bindings {
         link: None,
         declarations: &common.declarations,
     };
-    bindings
-        .files
-        .add("src/dnnbind/shared.cr", "#", render(&file));
+    add("src/dnnbind/shared.cr".into(), render(&file));
+    add("src/dnnbind/support.cr".into(), SUPPORT.into());
 
-    for library in libraries {
+    for (library, top) in libraries.iter().zip(&settings.top_names) {
         let info = &library.info;
         let named: Vec<_> = library
             .items
@@ -57,6 +67,7 @@ pub(crate) fn emit(libraries: &[Library]) -> Bindings {
             .map(|item| (&info.naming, item))
             .collect();
         let mut block = new_block(&library.items, &named);
+        block.old_names = settings.old_names && !info.naming.old.types.is_empty();
         for item in &library.items {
             let shared_name = match &item.kind {
                 Kind::Handle(pointer) => block.types.pointee(pointer).and_then(|t| handles.get(t)),
@@ -73,7 +84,7 @@ pub(crate) fn emit(libraries: &[Library]) -> Bindings {
             }
         }
         let file = LibFile {
-            name: &format!("Lib{}", info.name.to_uppercase()),
+            name: &top.lib,
             doc: format!("Raw bindings to {}.", describe::release(info)),
             link: Some(Link {
                 linux: types::string(&format!(":{}", info.files.linux)),
@@ -82,9 +93,18 @@ pub(crate) fn emit(libraries: &[Library]) -> Bindings {
             }),
             declarations: &block.declarations,
         };
-        bindings
-            .files
-            .add(format!("src/{}.cr", info.name), "#", render(&file));
+        let mut parts = vec![("lib", render(&file))];
+        if block.old_names {
+            parts.push(("old_names", old_names::file(library, &top.lib, &mut block)));
+        }
+        let module = Module::new(library, top, &block, &common);
+        parts.extend(buffer::file(&module).map(|text| ("device_buffer", text)));
+
+        let part_names: Vec<_> = parts.iter().map(|(name, _)| *name).collect();
+        add(format!("src/{}.cr", info.name), module.file(&part_names));
+        for (name, text) in parts {
+            add(format!("src/{}/{name}.cr", info.name), text);
+        }
         let skipped = block.skipped.into_iter();
         bindings
             .skipped
@@ -95,7 +115,7 @@ pub(crate) fn emit(libraries: &[Library]) -> Bindings {
     let manifest = format!(
         "name: dnnbind\nversion: {version}\ncrystal: \">= 1.6.0\"\nlicense: MIT OR Apache-2.0"
     );
-    bindings.files.add("shard.yml", "#", manifest);
+    add("shard.yml".into(), manifest);
     bindings
 }
 

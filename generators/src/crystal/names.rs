@@ -2,9 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use dnnbind_headers::ir::{Enum, Index, Item, Kind, Naming, Record, Spelling, Type};
+use dnnbind_headers::ir::{
+    Enum, Field, Index, Item, Kind, Naming, Record, Signature, Spelling, Type,
+};
 
-use super::words::Words;
+use super::{old_names, words::Words};
 use crate::describe;
 
 const KEYWORDS: &str = "abstract alias alignof annotation as asm begin break case class def do else \
@@ -14,7 +16,7 @@ const KEYWORDS: &str = "abstract alias alignof annotation as asm begin break cas
     with yield initialize new allocate";
 
 /// Crystal's own types that the generated code names.
-const CORE_TYPES: &str = "Void Bool Pointer Proc StaticArray LibC Int8 Int16 Int32 Int64 UInt8 \
+pub(super) const CORE_TYPES: &str = "Void Bool Pointer Proc StaticArray LibC Int8 Int16 Int32 Int64 UInt8 \
     UInt16 UInt32 UInt64 Float32 Float64 Packed Link";
 
 /// Hands out names, each once.
@@ -22,7 +24,7 @@ const CORE_TYPES: &str = "Void Bool Pointer Proc StaticArray LibC Int8 Int16 Int
 pub(super) struct Scope(HashSet<String>);
 
 impl Scope {
-    fn reserving(names: &str) -> Self {
+    pub fn reserving(names: &str) -> Self {
         Self(names.split_whitespace().map(str::to_owned).collect())
     }
 
@@ -34,6 +36,11 @@ impl Scope {
             name.push('_');
         }
         name
+    }
+
+    /// Takes `name` if it is free.
+    pub fn try_claim(&mut self, name: &str) -> bool {
+        self.0.insert(name.to_owned())
     }
 
     /// A name for a function, field or parameter.
@@ -68,8 +75,18 @@ impl<'a> Names<'a> {
             .collect();
         types.sort_by_key(|(_, item)| is_tag(item));
         let mut holders: HashMap<String, &'a Item> = HashMap::new();
+        let old_owners: HashMap<_, _> = types
+            .iter()
+            .filter_map(|(naming, item)| Some((old_names::of_type(&item.name, naming)?, *item)))
+            .collect();
         for &&(naming, item) in &types {
-            let short = type_words(&item.name, naming).camel();
+            let mut short = type_words(&item.name, naming).camel();
+            // An old name keeps its meaning, so that new names are the same with and without it.
+            if let Some(owner) = old_owners.get(&short)
+                && underlying(owner, index).name != underlying(item, index).name
+            {
+                short = Words::of_item(&item.name, naming).camel();
+            }
             let name = match holders.get(&short) {
                 Some(holder) if underlying(holder, index).name == underlying(item, index).name => {
                     let is_definition = underlying(item, index).name == item.name;
@@ -133,6 +150,21 @@ pub(super) fn members(owner: &str, body: &Enum, naming: &Naming) -> Vec<String> 
     let names = body.members.iter().map(|member| {
         let words = Words::of_item(&member.name, naming);
         scope.claim([words.within(&owner).camel(), words.camel()])
+    });
+    names.collect()
+}
+
+pub(super) fn fields(record: &Record, naming: &Naming) -> Vec<String> {
+    let mut scope = Scope::default();
+    let claim = |field: &Field| scope.claim_local(&Words::of(&field.name, naming));
+    record.fields.iter().map(claim).collect()
+}
+
+/// Claims the names of a function's parameters in `scope`.
+pub(super) fn params(signature: &Signature, naming: &Naming, scope: &mut Scope) -> Vec<String> {
+    let names = signature.params.iter().enumerate().map(|(at, param)| {
+        let fallback = format!("unnamed{}", at + 1);
+        scope.claim_local(&Words::of(param.name.as_ref().unwrap_or(&fallback), naming))
     });
     names.collect()
 }

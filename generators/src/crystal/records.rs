@@ -3,9 +3,8 @@
 use dnnbind_headers::ir::{Index, Naming, PerTarget, Record, Target, Type};
 
 use super::{
-    names::Scope,
+    names,
     types::{Types, per_target},
-    words::Words,
 };
 use crate::layout;
 
@@ -76,15 +75,14 @@ impl Shape {
             let line = |target| format!("_align : UInt{}[0]", self.raised.on(target) * 8);
             lines.push(per_target(&PerTarget::from_fn(line)));
         }
-        let mut scope = Scope::default();
+        let names = names::fields(record, naming);
         for (at, gap) in self.padding.iter().enumerate() {
             if *gap != PerTarget::All(0) {
                 let line = |target| format!("_padding{at} : UInt8[{}]", gap.on(target));
                 lines.push(per_target(&PerTarget::from_fn(line)));
             }
             if let Some(field) = record.fields.get(at) {
-                let name = scope.claim_local(&Words::of(&field.name, naming));
-                lines.push(format!("{name} : {}", types.spell(&field.ty)));
+                lines.push(format!("{} : {}", names[at], types.spell(&field.ty)));
             }
         }
         lines

@@ -59,6 +59,30 @@ impl<'a> Types<'a> {
         }
     }
 
+    /// The type as code outside the block `lib` writes it, in a form that is an expression too.
+    pub fn spell_from_outside(&self, lib: &str, ty: &'a Type) -> String {
+        let stored = |inner| self.spell_stored_from_outside(lib, inner);
+        match ty {
+            _ if self.first_handle(ty).is_some() => format!("{lib}::{}", self.spell(ty)),
+            Type::Named(_) => format!("{lib}::{}", self.spell(ty)),
+            Type::Void | Type::Scalar(_) => self.spell(ty),
+            Type::Pointer(to) | Type::ConstPointer(to) => format!("Pointer({})", stored(to)),
+            Type::Array { of, len } => format!("StaticArray({}, {len})", stored(of)),
+            Type::Callback(signature) if signature.variadic => "Pointer(Void)".to_owned(),
+            Type::Callback(signature) => {
+                let types = signature.types().map(|ty| self.spell_from_outside(lib, ty));
+                format!("Proc({})", types.collect::<Vec<_>>().join(", "))
+            }
+        }
+    }
+
+    pub fn spell_stored_from_outside(&self, lib: &str, ty: &'a Type) -> String {
+        match self.callback(ty) {
+            Some(_) => "Pointer(Void)".to_owned(),
+            None => self.spell_from_outside(lib, ty),
+        }
+    }
+
     /// In an array or behind a pointer, a `Proc` has two words where C has one.
     fn spell_stored(&self, ty: &'a Type) -> String {
         match self.callback(ty) {

@@ -64,6 +64,12 @@ impl Words {
         start_with("x", self.0.join("_"))
     }
 
+    /// The words in camel case with nothing between them, even between numbers.
+    pub fn run_together(&self) -> String {
+        let capitalize = |word: &String| word[..1].to_ascii_uppercase() + &word[1..];
+        self.0.iter().map(capitalize).collect()
+    }
+
     pub fn screaming(&self) -> String {
         self.snake().to_ascii_uppercase()
     }

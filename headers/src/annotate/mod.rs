@@ -31,6 +31,7 @@ pub(crate) fn annotate(found: Declarations, profile: &Profile, version: &str) ->
                 let rules = profile.functions.iter();
                 for rule in rules.filter(|rule| rule.names.matches(&item.name)) {
                     item.absent_on.extend(&rule.absent_on);
+                    function.pending = rule.pending.clone().or(function.pending.take());
                 }
                 item.absent_on.sort();
                 item.absent_on.dedup();
@@ -59,6 +60,10 @@ fn info(profile: &Profile, version: &str, names: &HashSet<String>) -> Info {
             .status
             .clone()
             .filter(|status| names.contains(&status.ty)),
+        memory: profile
+            .memory
+            .clone()
+            .filter(|memory| memory.names().all(|name| names.contains(name))),
         files: profile.files.clone(),
         naming: profile.naming.clone(),
     };
@@ -114,7 +119,7 @@ fn describe_params(name: &str, function: &mut Function, comment: &str, profile: 
     }
     for rule in &profile.parameters {
         for at in rule.targets(name, signature) {
-            rule.apply(&mut signature.params[at]);
+            rule.apply(name, &mut signature.params[at]);
         }
     }
 }

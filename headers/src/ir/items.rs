@@ -252,6 +252,9 @@ pub struct Function {
     /// The object that it makes, if another function must destroy that.
     #[serde(default, skip_serializing_if = "is_default")]
     pub creates: Option<Creates>,
+    /// The status by which it answers "not yet", which is no failure.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pending: Option<String>,
 }
 
 /// The create half of a create/destroy pair.

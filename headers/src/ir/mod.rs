@@ -68,6 +68,9 @@ pub struct Info {
     /// How functions report failure.
     #[serde(default, skip_serializing_if = "is_default")]
     pub status: Option<Status>,
+    /// How it manages the GPU's memory, if it does.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub memory: Option<Memory>,
     /// The shared library's file names.
     pub files: Files,
     /// How the C names are built, for languages that respell them.
@@ -97,6 +100,38 @@ pub struct Status {
     pub last_error: Option<String>,
 }
 
+/// The functions that a buffer in the GPU's memory is made of.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Memory {
+    /// Stores the address of a number of bytes. It is the create half of a pair.
+    pub allocate: String,
+    /// Copies to the GPU.
+    pub upload: Transfer,
+    /// Copies from the GPU.
+    pub download: Transfer,
+}
+
+impl Memory {
+    /// The C names that it mentions.
+    pub fn names(&self) -> impl Iterator<Item = &String> {
+        let transfers = [&self.upload, &self.download].into_iter();
+        let names = transfers.flat_map(|each| each.kind.iter().chain([&each.function]));
+        names.chain([&self.allocate])
+    }
+}
+
+/// A copy between the host's memory and the GPU's.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Transfer {
+    /// Takes the destination, the source and the number of bytes.
+    pub function: String,
+    /// The enumerator that it takes after those, if any.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub kind: Option<String>,
+}
+
 /// A shared library's file name on each system.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -120,6 +155,19 @@ pub struct Naming {
     pub type_suffixes: Vec<String>,
     /// Words that letter case would split wrongly. The first match counts.
     pub words: Vec<String>,
+    /// The names of an earlier Crystal binding, which code still uses.
+    #[serde(skip_serializing_if = "is_default")]
+    pub old: OldNaming,
+}
+
+/// What an earlier Crystal binding declared. Its spelling follows from the C names.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct OldNaming {
+    /// The prefixes that it dropped.
+    pub prefixes: Vec<String>,
+    /// The C names of its types, which stand for their members and fields too.
+    pub types: Vec<String>,
 }
 
 /// Something that is declared but not bound.

@@ -149,6 +149,23 @@ pub struct Param {
     /// Whether it points to the GPU's memory.
     #[serde(default, skip_serializing_if = "is_default")]
     pub device: bool,
+    /// What tells how many elements the function writes, if it is an array.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub filled: Option<Filled>,
+    /// Whether its `char`s are bytes, where they would otherwise be text.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub binary: bool,
+}
+
+/// What tells how many elements of an array a function writes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Filled {
+    /// The function stores the number through the parameter of this name. If the array's length
+    /// is unstated, that parameter also brings it in, and a call with null arrays only counts.
+    Param(String),
+    /// This function does, when it is given the same arguments with a counter in the array's place.
+    Function(String),
 }
 
 /// How many elements a pointer parameter points to.

@@ -42,6 +42,12 @@ impl Library {
                     .flatten(),
             );
         }
+        let names: HashSet<_> = self.items.iter().flat_map(Item::declared_names).collect();
+        let memory = self.info.memory.iter().flat_map(|memory| memory.names());
+        let pending = self.functions().flat_map(|(_, function)| &function.pending);
+        if let Some(name) = memory.chain(pending).find(|n| !names.contains(n.as_str())) {
+            return Err(format!("{name:?} is named but not declared"));
+        }
         for (item, function) in self.functions() {
             let Some(creates) = &function.creates else {
                 continue;

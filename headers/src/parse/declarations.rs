@@ -134,6 +134,7 @@ impl<'a> Reader<'a> {
             link_name,
             aliases: Vec::new(),
             creates: None,
+            pending: None,
             signature: self.signature(ty, params, &name)?,
         }))
     }

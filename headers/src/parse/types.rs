@@ -99,6 +99,8 @@ impl<'a> Reader<'a> {
                 direction: None,
                 length: None,
                 device: false,
+                filled: None,
+                binary: false,
             });
         }
         let result = function.get_result_type().ok_or("it has no result type")?;

@@ -1,7 +1,10 @@
 //! Finds the keys of a profile that are mistyped or stale.
 
 use super::Profile;
-use crate::{Error, ir::Library};
+use crate::{
+    Error,
+    ir::{Filled, Library},
+};
 
 impl Profile {
     /// Fails if a key matches nothing in any of `versions`.
@@ -23,6 +26,20 @@ impl Profile {
             for name in helpers.chain([&status.ty, &status.success]) {
                 require("status", name, names.contains(&name.as_str()));
             }
+        }
+        for name in self.memory.iter().flat_map(|memory| memory.names()) {
+            require("memory", name, names.contains(&name.as_str()));
+        }
+        for name in self.functions.iter().flat_map(|rule| &rule.pending) {
+            require("function.pending", name, names.contains(&name.as_str()));
+        }
+        for param in functions().flat_map(|(_, function)| &function.signature.params) {
+            if let Some(Filled::Function(name)) = &param.filled {
+                require("parameter.filled", name, names.contains(&name.as_str()));
+            }
+        }
+        for name in &self.naming.old.types {
+            require("naming.old.types", name, names.contains(&name.as_str()));
         }
         for name in self.replacements.iter().flat_map(|(old, new)| [old, new]) {
             require("replacements", name, names.contains(&name.as_str()));

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use crate::{
     Error,
     error::built_in,
-    ir::{Files, Naming, Status},
+    ir::{Files, Memory, Naming, Status},
     versioned,
 };
 
@@ -29,6 +29,7 @@ pub struct Profile {
     pub(crate) title: String,
     pub(crate) manual: Option<String>,
     pub(crate) status: Option<Status>,
+    pub(crate) memory: Option<Memory>,
     pub(crate) source: Source,
     pub(crate) files: Files,
     #[serde(default)]

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use wildmatch::WildMatch;
 
-use crate::ir::{Direction, Length, Param, Signature, Target, Type};
+use crate::ir::{Direction, Filled, Length, Param, Signature, Target, Type};
 
 /// Names in which `*` stands for any text and `?` for one character. Left out, it matches all.
 #[derive(Debug, Deserialize)]
@@ -32,7 +32,9 @@ impl Patterns {
 #[serde(deny_unknown_fields)]
 pub(crate) struct FunctionRule {
     pub names: Patterns,
+    #[serde(default)]
     pub absent_on: Vec<Target>,
+    pub pending: Option<String>,
 }
 
 /// Facts about pointer parameters.
@@ -43,6 +45,9 @@ pub(crate) struct ParameterRule {
     pub functions: Patterns,
     #[serde(default)]
     pub names: Patterns,
+    /// Leaves out pointers to `void`.
+    #[serde(default)]
+    typed_only: bool,
     /// Counts only where C allows a write.
     direction: Option<Direction>,
     /// The same, but only where the header states none.
@@ -50,6 +55,9 @@ pub(crate) struct ParameterRule {
     /// The rule applies only to functions that have the parameter which this names.
     length: Option<Length>,
     device: Option<bool>,
+    /// A parameter here is a condition too. In a function, `{function}` stands for the one at hand.
+    filled: Option<Filled>,
+    binary: Option<bool>,
 }
 
 impl ParameterRule {
@@ -61,12 +69,13 @@ impl ParameterRule {
                 .iter()
                 .any(|p| p.name.as_ref() == Some(name))
         };
-        let lacks_count = matches!(&self.length, Some(Length::Param(count)) if !has(count));
+        let lacks_count = matches!(&self.length, Some(Length::Param(count)) if !has(count))
+            || matches!(&self.filled, Some(Filled::Param(count)) if !has(count));
         if lacks_count || !self.functions.matches(function) {
             return Vec::new();
         }
         let is_target = |param: &Param| {
-            matches!(param.ty, Type::Pointer(_) | Type::ConstPointer(_))
+            matches!(&param.ty, Type::Pointer(to) | Type::ConstPointer(to) if !self.typed_only || **to != Type::Void)
                 && self
                     .names
                     .matches(param.name.as_deref().unwrap_or_default())
@@ -76,7 +85,7 @@ impl ParameterRule {
             .collect()
     }
 
-    pub fn apply(&self, param: &mut Param) {
+    pub fn apply(&self, function: &str, param: &mut Param) {
         if matches!(param.ty, Type::Pointer(_)) {
             param.direction = self
                 .direction
@@ -85,6 +94,13 @@ impl ParameterRule {
         }
         param.length = self.length.clone().or(param.length.take());
         param.device = self.device.unwrap_or(param.device);
+        param.binary = self.binary.unwrap_or(param.binary);
+        param.filled = match &self.filled {
+            Some(Filled::Function(name)) => {
+                Some(Filled::Function(name.replace("{function}", function)))
+            }
+            other => other.clone().or(param.filled.take()),
+        };
     }
 }
 

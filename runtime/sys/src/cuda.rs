@@ -6713,41 +6713,41 @@ functions! {
     #[siblings()]
     unsafe extern "C" {
         #[link_name = "cuGetErrorString"]
-        /// `cuGetErrorString` is a function from `cuda.h`.
+        /// `cuGetErrorString` is a function from `cuda.h`. It writes to `pStr`.
         pub fn cuGetErrorString(error: CUresult, pStr: *mut *const c_char) -> CUresult;
         #[link_name = "cuGetErrorName"]
-        /// `cuGetErrorName` is a function from `cuda.h`.
+        /// `cuGetErrorName` is a function from `cuda.h`. It writes to `pStr`.
         pub fn cuGetErrorName(error: CUresult, pStr: *mut *const c_char) -> CUresult;
         #[link_name = "cuInit"]
         /// `cuInit` is a function from `cuda.h`.
         pub fn cuInit(Flags: c_uint) -> CUresult;
         #[link_name = "cuDriverGetVersion"]
-        /// `cuDriverGetVersion` is a function from `cuda.h`.
+        /// `cuDriverGetVersion` is a function from `cuda.h`. It writes to `driverVersion`.
         pub fn cuDriverGetVersion(driverVersion: *mut c_int) -> CUresult;
         #[link_name = "cuDeviceGet"]
-        /// `cuDeviceGet` is a function from `cuda.h`.
+        /// `cuDeviceGet` is a function from `cuda.h`. It writes to `device`.
         pub fn cuDeviceGet(device: *mut CUdevice, ordinal: c_int) -> CUresult;
         #[link_name = "cuDeviceGetCount"]
-        /// `cuDeviceGetCount` is a function from `cuda.h`.
+        /// `cuDeviceGetCount` is a function from `cuda.h`. It writes to `count`.
         pub fn cuDeviceGetCount(count: *mut c_int) -> CUresult;
         #[link_name = "cuDeviceGetName"]
-        /// `cuDeviceGetName` is a function from `cuda.h`.
+        /// `cuDeviceGetName` is a function from `cuda.h`. It writes to `name`.
         pub fn cuDeviceGetName(name: *mut c_char, len: c_int, dev: CUdevice) -> CUresult;
         #[link_name = "cuDeviceGetUuid_v2"]
-        /// `cuDeviceGetUuid` is a function from `cuda.h`. It links as `cuDeviceGetUuid_v2`.
+        /// `cuDeviceGetUuid` is a function from `cuda.h`. It links as `cuDeviceGetUuid_v2`. It writes to `uuid`.
         pub fn cuDeviceGetUuid(uuid: *mut CUuuid, dev: CUdevice) -> CUresult;
         #[link_name = "cuDeviceGetLuid"]
-        /// `cuDeviceGetLuid` is a function from `cuda.h`.
+        /// `cuDeviceGetLuid` is a function from `cuda.h`. It writes to `luid`, `deviceNodeMask`.
         pub fn cuDeviceGetLuid(
             luid: *mut c_char,
             deviceNodeMask: *mut c_uint,
             dev: CUdevice,
         ) -> CUresult;
         #[link_name = "cuDeviceTotalMem_v2"]
-        /// `cuDeviceTotalMem` is a function from `cuda.h`. It links as `cuDeviceTotalMem_v2`.
+        /// `cuDeviceTotalMem` is a function from `cuda.h`. It links as `cuDeviceTotalMem_v2`. It writes to `bytes`.
         pub fn cuDeviceTotalMem(bytes: *mut usize, dev: CUdevice) -> CUresult;
         #[link_name = "cuDeviceGetTexture1DLinearMaxWidth"]
-        /// `cuDeviceGetTexture1DLinearMaxWidth` is a function from `cuda.h`.
+        /// `cuDeviceGetTexture1DLinearMaxWidth` is a function from `cuda.h`. It writes to `maxWidthInElements`.
         pub fn cuDeviceGetTexture1DLinearMaxWidth(
             maxWidthInElements: *mut usize,
             format: CUarray_format,
@@ -6755,14 +6755,14 @@ functions! {
             dev: CUdevice,
         ) -> CUresult;
         #[link_name = "cuDeviceGetAttribute"]
-        /// `cuDeviceGetAttribute` is a function from `cuda.h`.
+        /// `cuDeviceGetAttribute` is a function from `cuda.h`. It writes to `pi`.
         pub fn cuDeviceGetAttribute(
             pi: *mut c_int,
             attrib: CUdevice_attribute,
             dev: CUdevice,
         ) -> CUresult;
         #[link_name = "cuDeviceGetHostAtomicCapabilities"]
-        /// `cuDeviceGetHostAtomicCapabilities` is a function from `cuda.h`.
+        /// `cuDeviceGetHostAtomicCapabilities` is a function from `cuda.h`. It writes to `capabilities`.
         pub fn cuDeviceGetHostAtomicCapabilities(
             capabilities: *mut c_uint,
             operations: *const CUatomicOperation,
@@ -6780,16 +6780,16 @@ functions! {
         /// `cuDeviceSetMemPool` is a function from `cuda.h`.
         pub fn cuDeviceSetMemPool(dev: CUdevice, pool: CUmemoryPool) -> CUresult;
         #[link_name = "cuDeviceGetMemPool"]
-        /// `cuDeviceGetMemPool` is a function from `cuda.h`.
+        /// `cuDeviceGetMemPool` is a function from `cuda.h`. It writes to `pool`.
         pub fn cuDeviceGetMemPool(pool: *mut CUmemoryPool, dev: CUdevice) -> CUresult;
         #[link_name = "cuDeviceGetDefaultMemPool"]
-        /// `cuDeviceGetDefaultMemPool` is a function from `cuda.h`.
+        /// `cuDeviceGetDefaultMemPool` is a function from `cuda.h`. It writes to `pool_out`.
         pub fn cuDeviceGetDefaultMemPool(
             pool_out: *mut CUmemoryPool,
             dev: CUdevice,
         ) -> CUresult;
         #[link_name = "cuDeviceGetExecAffinitySupport"]
-        /// `cuDeviceGetExecAffinitySupport` is a function from `cuda.h`.
+        /// `cuDeviceGetExecAffinitySupport` is a function from `cuda.h`. It writes to `pi`.
         pub fn cuDeviceGetExecAffinitySupport(
             pi: *mut c_int,
             r#type: CUexecAffinityType,
@@ -6802,11 +6802,11 @@ functions! {
             scope: CUflushGPUDirectRDMAWritesScope,
         ) -> CUresult;
         #[link_name = "cuDeviceGetProperties"]
-        /// `cuDeviceGetProperties` is a function from `cuda.h`. Deprecated.
+        /// `cuDeviceGetProperties` is a function from `cuda.h`. It writes to `prop`. Deprecated.
         #[deprecated]
         pub fn cuDeviceGetProperties(prop: *mut CUdevprop, dev: CUdevice) -> CUresult;
         #[link_name = "cuDeviceComputeCapability"]
-        /// `cuDeviceComputeCapability` is a function from `cuda.h`. Deprecated.
+        /// `cuDeviceComputeCapability` is a function from `cuda.h`. It writes to `major`, `minor`. Deprecated.
         #[deprecated]
         pub fn cuDeviceComputeCapability(
             major: *mut c_int,
@@ -6814,7 +6814,7 @@ functions! {
             dev: CUdevice,
         ) -> CUresult;
         #[link_name = "cuDevicePrimaryCtxRetain"]
-        /// `cuDevicePrimaryCtxRetain` is a function from `cuda.h`.
+        /// `cuDevicePrimaryCtxRetain` is a function from `cuda.h`. It writes to `pctx`.
         pub fn cuDevicePrimaryCtxRetain(pctx: *mut CUcontext, dev: CUdevice) -> CUresult;
         #[link_name = "cuDevicePrimaryCtxRelease_v2"]
         /// `cuDevicePrimaryCtxRelease` is a function from `cuda.h`. It links as `cuDevicePrimaryCtxRelease_v2`.
@@ -6823,7 +6823,7 @@ functions! {
         /// `cuDevicePrimaryCtxSetFlags` is a function from `cuda.h`. It links as `cuDevicePrimaryCtxSetFlags_v2`.
         pub fn cuDevicePrimaryCtxSetFlags(dev: CUdevice, flags: c_uint) -> CUresult;
         #[link_name = "cuDevicePrimaryCtxGetState"]
-        /// `cuDevicePrimaryCtxGetState` is a function from `cuda.h`.
+        /// `cuDevicePrimaryCtxGetState` is a function from `cuda.h`. It writes to `flags`, `active`.
         pub fn cuDevicePrimaryCtxGetState(
             dev: CUdevice,
             flags: *mut c_uint,
@@ -6847,28 +6847,28 @@ functions! {
         /// `cuCtxPushCurrent` is a function from `cuda.h`. It links as `cuCtxPushCurrent_v2`.
         pub fn cuCtxPushCurrent(ctx: CUcontext) -> CUresult;
         #[link_name = "cuCtxPopCurrent_v2"]
-        /// `cuCtxPopCurrent` is a function from `cuda.h`. It links as `cuCtxPopCurrent_v2`.
+        /// `cuCtxPopCurrent` is a function from `cuda.h`. It links as `cuCtxPopCurrent_v2`. It writes to `pctx`.
         pub fn cuCtxPopCurrent(pctx: *mut CUcontext) -> CUresult;
         #[link_name = "cuCtxSetCurrent"]
         /// `cuCtxSetCurrent` is a function from `cuda.h`.
         pub fn cuCtxSetCurrent(ctx: CUcontext) -> CUresult;
         #[link_name = "cuCtxGetCurrent"]
-        /// `cuCtxGetCurrent` is a function from `cuda.h`.
+        /// `cuCtxGetCurrent` is a function from `cuda.h`. It writes to `pctx`.
         pub fn cuCtxGetCurrent(pctx: *mut CUcontext) -> CUresult;
         #[link_name = "cuCtxGetDevice"]
-        /// `cuCtxGetDevice` is a function from `cuda.h`.
+        /// `cuCtxGetDevice` is a function from `cuda.h`. It writes to `device`.
         pub fn cuCtxGetDevice(device: *mut CUdevice) -> CUresult;
         #[link_name = "cuCtxGetDevice_v2"]
-        /// `cuCtxGetDevice_v2` is a function from `cuda.h`.
+        /// `cuCtxGetDevice_v2` is a function from `cuda.h`. It writes to `device`.
         pub fn cuCtxGetDevice_v2(device: *mut CUdevice, ctx: CUcontext) -> CUresult;
         #[link_name = "cuCtxGetFlags"]
-        /// `cuCtxGetFlags` is a function from `cuda.h`.
+        /// `cuCtxGetFlags` is a function from `cuda.h`. It writes to `flags`.
         pub fn cuCtxGetFlags(flags: *mut c_uint) -> CUresult;
         #[link_name = "cuCtxSetFlags"]
         /// `cuCtxSetFlags` is a function from `cuda.h`.
         pub fn cuCtxSetFlags(flags: c_uint) -> CUresult;
         #[link_name = "cuCtxGetId"]
-        /// `cuCtxGetId` is a function from `cuda.h`.
+        /// `cuCtxGetId` is a function from `cuda.h`. It writes to `ctxId`.
         pub fn cuCtxGetId(ctx: CUcontext, ctxId: *mut c_ulonglong) -> CUresult;
         #[link_name = "cuCtxSynchronize"]
         /// `cuCtxSynchronize` is a function from `cuda.h`.
@@ -6880,19 +6880,19 @@ functions! {
         /// `cuCtxSetLimit` is a function from `cuda.h`.
         pub fn cuCtxSetLimit(limit: CUlimit, value: usize) -> CUresult;
         #[link_name = "cuCtxGetLimit"]
-        /// `cuCtxGetLimit` is a function from `cuda.h`.
+        /// `cuCtxGetLimit` is a function from `cuda.h`. It writes to `pvalue`.
         pub fn cuCtxGetLimit(pvalue: *mut usize, limit: CUlimit) -> CUresult;
         #[link_name = "cuCtxGetCacheConfig"]
-        /// `cuCtxGetCacheConfig` is a function from `cuda.h`.
+        /// `cuCtxGetCacheConfig` is a function from `cuda.h`. It writes to `pconfig`.
         pub fn cuCtxGetCacheConfig(pconfig: *mut CUfunc_cache) -> CUresult;
         #[link_name = "cuCtxSetCacheConfig"]
         /// `cuCtxSetCacheConfig` is a function from `cuda.h`.
         pub fn cuCtxSetCacheConfig(config: CUfunc_cache) -> CUresult;
         #[link_name = "cuCtxGetApiVersion"]
-        /// `cuCtxGetApiVersion` is a function from `cuda.h`.
+        /// `cuCtxGetApiVersion` is a function from `cuda.h`. It writes to `version`.
         pub fn cuCtxGetApiVersion(ctx: CUcontext, version: *mut c_uint) -> CUresult;
         #[link_name = "cuCtxGetStreamPriorityRange"]
-        /// `cuCtxGetStreamPriorityRange` is a function from `cuda.h`.
+        /// `cuCtxGetStreamPriorityRange` is a function from `cuda.h`. It writes to `leastPriority`, `greatestPriority`.
         pub fn cuCtxGetStreamPriorityRange(
             leastPriority: *mut c_int,
             greatestPriority: *mut c_int,
@@ -6901,7 +6901,7 @@ functions! {
         /// `cuCtxResetPersistingL2Cache` is a function from `cuda.h`.
         pub fn cuCtxResetPersistingL2Cache() -> CUresult;
         #[link_name = "cuCtxGetExecAffinity"]
-        /// `cuCtxGetExecAffinity` is a function from `cuda.h`.
+        /// `cuCtxGetExecAffinity` is a function from `cuda.h`. It writes to `pExecAffinity`.
         pub fn cuCtxGetExecAffinity(
             pExecAffinity: *mut CUexecAffinityParam,
             r#type: CUexecAffinityType,
@@ -6913,7 +6913,7 @@ functions! {
         /// `cuCtxWaitEvent` is a function from `cuda.h`.
         pub fn cuCtxWaitEvent(hCtx: CUcontext, hEvent: CUevent) -> CUresult;
         #[link_name = "cuCtxAttach"]
-        /// `cuCtxAttach` is a function from `cuda.h`. Deprecated.
+        /// `cuCtxAttach` is a function from `cuda.h`. It writes to `pctx`. Deprecated.
         #[deprecated]
         pub fn cuCtxAttach(pctx: *mut CUcontext, flags: c_uint) -> CUresult;
         #[link_name = "cuCtxDetach"]
@@ -6921,7 +6921,7 @@ functions! {
         #[deprecated]
         pub fn cuCtxDetach(ctx: CUcontext) -> CUresult;
         #[link_name = "cuCtxGetSharedMemConfig"]
-        /// `cuCtxGetSharedMemConfig` is a function from `cuda.h`. Deprecated.
+        /// `cuCtxGetSharedMemConfig` is a function from `cuda.h`. It writes to `pConfig`. Deprecated.
         #[deprecated]
         pub fn cuCtxGetSharedMemConfig(pConfig: *mut CUsharedconfig) -> CUresult;
         #[link_name = "cuCtxSetSharedMemConfig"]
@@ -6935,7 +6935,7 @@ functions! {
         /// `cuModuleLoadData` is a function from `cuda.h`. It writes to `module`.
         pub fn cuModuleLoadData(module: *mut CUmodule, image: *const c_void) -> CUresult;
         #[link_name = "cuModuleLoadDataEx"]
-        /// `cuModuleLoadDataEx` is a function from `cuda.h`. It writes to `module`.
+        /// `cuModuleLoadDataEx` is a function from `cuda.h`. It writes to `module`, `optionValues`.
         pub fn cuModuleLoadDataEx(
             module: *mut CUmodule,
             image: *const c_void,
@@ -6953,27 +6953,27 @@ functions! {
         /// `cuModuleUnload` is a function from `cuda.h`.
         pub fn cuModuleUnload(hmod: CUmodule) -> CUresult;
         #[link_name = "cuModuleGetLoadingMode"]
-        /// `cuModuleGetLoadingMode` is a function from `cuda.h`.
+        /// `cuModuleGetLoadingMode` is a function from `cuda.h`. It writes to `mode`.
         pub fn cuModuleGetLoadingMode(mode: *mut CUmoduleLoadingMode) -> CUresult;
         #[link_name = "cuModuleGetFunction"]
-        /// `cuModuleGetFunction` is a function from `cuda.h`.
+        /// `cuModuleGetFunction` is a function from `cuda.h`. It writes to `hfunc`.
         pub fn cuModuleGetFunction(
             hfunc: *mut CUfunction,
             hmod: CUmodule,
             name: *const c_char,
         ) -> CUresult;
         #[link_name = "cuModuleGetFunctionCount"]
-        /// `cuModuleGetFunctionCount` is a function from `cuda.h`.
+        /// `cuModuleGetFunctionCount` is a function from `cuda.h`. It writes to `count`.
         pub fn cuModuleGetFunctionCount(count: *mut c_uint, r#mod: CUmodule) -> CUresult;
         #[link_name = "cuModuleEnumerateFunctions"]
-        /// `cuModuleEnumerateFunctions` is a function from `cuda.h`.
+        /// `cuModuleEnumerateFunctions` is a function from `cuda.h`. It writes to `functions`.
         pub fn cuModuleEnumerateFunctions(
             functions: *mut CUfunction,
             numFunctions: c_uint,
             r#mod: CUmodule,
         ) -> CUresult;
         #[link_name = "cuModuleGetGlobal_v2"]
-        /// `cuModuleGetGlobal` is a function from `cuda.h`. It links as `cuModuleGetGlobal_v2`.
+        /// `cuModuleGetGlobal` is a function from `cuda.h`. It links as `cuModuleGetGlobal_v2`. It writes to `dptr`, `bytes`.
         pub fn cuModuleGetGlobal(
             dptr: *mut CUdeviceptr,
             bytes: *mut usize,
@@ -6981,7 +6981,7 @@ functions! {
             name: *const c_char,
         ) -> CUresult;
         #[link_name = "cuLinkCreate_v2"]
-        /// `cuLinkCreate` is a function from `cuda.h`. It links as `cuLinkCreate_v2`. It writes to `stateOut`.
+        /// `cuLinkCreate` is a function from `cuda.h`. It links as `cuLinkCreate_v2`. It writes to `optionValues`, `stateOut`.
         pub fn cuLinkCreate(
             numOptions: c_uint,
             options: *mut CUjit_option,
@@ -6989,7 +6989,7 @@ functions! {
             stateOut: *mut CUlinkState,
         ) -> CUresult;
         #[link_name = "cuLinkAddData_v2"]
-        /// `cuLinkAddData` is a function from `cuda.h`. It links as `cuLinkAddData_v2`.
+        /// `cuLinkAddData` is a function from `cuda.h`. It links as `cuLinkAddData_v2`. It writes to `optionValues`.
         pub fn cuLinkAddData(
             state: CUlinkState,
             r#type: CUjitInputType,
@@ -7001,7 +7001,7 @@ functions! {
             optionValues: *mut *mut c_void,
         ) -> CUresult;
         #[link_name = "cuLinkAddFile_v2"]
-        /// `cuLinkAddFile` is a function from `cuda.h`. It links as `cuLinkAddFile_v2`.
+        /// `cuLinkAddFile` is a function from `cuda.h`. It links as `cuLinkAddFile_v2`. It writes to `optionValues`.
         pub fn cuLinkAddFile(
             state: CUlinkState,
             r#type: CUjitInputType,
@@ -7011,7 +7011,7 @@ functions! {
             optionValues: *mut *mut c_void,
         ) -> CUresult;
         #[link_name = "cuLinkComplete"]
-        /// `cuLinkComplete` is a function from `cuda.h`.
+        /// `cuLinkComplete` is a function from `cuda.h`. It writes to `cubinOut`, `sizeOut`.
         pub fn cuLinkComplete(
             state: CUlinkState,
             cubinOut: *mut *mut c_void,
@@ -7021,7 +7021,7 @@ functions! {
         /// `cuLinkDestroy` is a function from `cuda.h`.
         pub fn cuLinkDestroy(state: CUlinkState) -> CUresult;
         #[link_name = "cuModuleGetTexRef"]
-        /// `cuModuleGetTexRef` is a function from `cuda.h`. Deprecated.
+        /// `cuModuleGetTexRef` is a function from `cuda.h`. It writes to `pTexRef`. Deprecated.
         #[deprecated]
         pub fn cuModuleGetTexRef(
             pTexRef: *mut CUtexref,
@@ -7029,7 +7029,7 @@ functions! {
             name: *const c_char,
         ) -> CUresult;
         #[link_name = "cuModuleGetSurfRef"]
-        /// `cuModuleGetSurfRef` is a function from `cuda.h`. Deprecated.
+        /// `cuModuleGetSurfRef` is a function from `cuda.h`. It writes to `pSurfRef`. Deprecated.
         #[deprecated]
         pub fn cuModuleGetSurfRef(
             pSurfRef: *mut CUsurfref,
@@ -7037,7 +7037,7 @@ functions! {
             name: *const c_char,
         ) -> CUresult;
         #[link_name = "cuLibraryLoadData"]
-        /// `cuLibraryLoadData` is a function from `cuda.h`. It writes to `library`.
+        /// `cuLibraryLoadData` is a function from `cuda.h`. It writes to `library`, `jitOptionsValues`.
         pub fn cuLibraryLoadData(
             library: *mut CUlibrary,
             code: *const c_void,
@@ -7049,7 +7049,7 @@ functions! {
             numLibraryOptions: c_uint,
         ) -> CUresult;
         #[link_name = "cuLibraryLoadFromFile"]
-        /// `cuLibraryLoadFromFile` is a function from `cuda.h`. It writes to `library`.
+        /// `cuLibraryLoadFromFile` is a function from `cuda.h`. It writes to `library`, `jitOptionsValues`.
         pub fn cuLibraryLoadFromFile(
             library: *mut CUlibrary,
             fileName: *const c_char,
@@ -7064,33 +7064,33 @@ functions! {
         /// `cuLibraryUnload` is a function from `cuda.h`.
         pub fn cuLibraryUnload(library: CUlibrary) -> CUresult;
         #[link_name = "cuLibraryGetKernel"]
-        /// `cuLibraryGetKernel` is a function from `cuda.h`.
+        /// `cuLibraryGetKernel` is a function from `cuda.h`. It writes to `pKernel`.
         pub fn cuLibraryGetKernel(
             pKernel: *mut CUkernel,
             library: CUlibrary,
             name: *const c_char,
         ) -> CUresult;
         #[link_name = "cuLibraryGetKernelCount"]
-        /// `cuLibraryGetKernelCount` is a function from `cuda.h`.
+        /// `cuLibraryGetKernelCount` is a function from `cuda.h`. It writes to `count`.
         pub fn cuLibraryGetKernelCount(count: *mut c_uint, lib: CUlibrary) -> CUresult;
         #[link_name = "cuLibraryEnumerateKernels"]
-        /// `cuLibraryEnumerateKernels` is a function from `cuda.h`.
+        /// `cuLibraryEnumerateKernels` is a function from `cuda.h`. It writes to `kernels`.
         pub fn cuLibraryEnumerateKernels(
             kernels: *mut CUkernel,
             numKernels: c_uint,
             lib: CUlibrary,
         ) -> CUresult;
         #[link_name = "cuLibraryGetModule"]
-        /// `cuLibraryGetModule` is a function from `cuda.h`.
+        /// `cuLibraryGetModule` is a function from `cuda.h`. It writes to `pMod`.
         pub fn cuLibraryGetModule(pMod: *mut CUmodule, library: CUlibrary) -> CUresult;
         #[link_name = "cuKernelGetFunction"]
-        /// `cuKernelGetFunction` is a function from `cuda.h`.
+        /// `cuKernelGetFunction` is a function from `cuda.h`. It writes to `pFunc`.
         pub fn cuKernelGetFunction(pFunc: *mut CUfunction, kernel: CUkernel) -> CUresult;
         #[link_name = "cuKernelGetLibrary"]
-        /// `cuKernelGetLibrary` is a function from `cuda.h`.
+        /// `cuKernelGetLibrary` is a function from `cuda.h`. It writes to `pLib`.
         pub fn cuKernelGetLibrary(pLib: *mut CUlibrary, kernel: CUkernel) -> CUresult;
         #[link_name = "cuLibraryGetGlobal"]
-        /// `cuLibraryGetGlobal` is a function from `cuda.h`.
+        /// `cuLibraryGetGlobal` is a function from `cuda.h`. It writes to `dptr`, `bytes`.
         pub fn cuLibraryGetGlobal(
             dptr: *mut CUdeviceptr,
             bytes: *mut usize,
@@ -7098,7 +7098,7 @@ functions! {
             name: *const c_char,
         ) -> CUresult;
         #[link_name = "cuLibraryGetManaged"]
-        /// `cuLibraryGetManaged` is a function from `cuda.h`.
+        /// `cuLibraryGetManaged` is a function from `cuda.h`. It writes to `dptr`, `bytes`.
         pub fn cuLibraryGetManaged(
             dptr: *mut CUdeviceptr,
             bytes: *mut usize,
@@ -7106,14 +7106,14 @@ functions! {
             name: *const c_char,
         ) -> CUresult;
         #[link_name = "cuLibraryGetUnifiedFunction"]
-        /// `cuLibraryGetUnifiedFunction` is a function from `cuda.h`.
+        /// `cuLibraryGetUnifiedFunction` is a function from `cuda.h`. It writes to `fptr`.
         pub fn cuLibraryGetUnifiedFunction(
             fptr: *mut *mut c_void,
             library: CUlibrary,
             symbol: *const c_char,
         ) -> CUresult;
         #[link_name = "cuKernelGetAttribute"]
-        /// `cuKernelGetAttribute` is a function from `cuda.h`.
+        /// `cuKernelGetAttribute` is a function from `cuda.h`. It writes to `pi`.
         pub fn cuKernelGetAttribute(
             pi: *mut c_int,
             attrib: CUfunction_attribute,
@@ -7136,10 +7136,10 @@ functions! {
             dev: CUdevice,
         ) -> CUresult;
         #[link_name = "cuKernelGetName"]
-        /// `cuKernelGetName` is a function from `cuda.h`.
+        /// `cuKernelGetName` is a function from `cuda.h`. It writes to `name`.
         pub fn cuKernelGetName(name: *mut *const c_char, hfunc: CUkernel) -> CUresult;
         #[link_name = "cuKernelGetParamInfo"]
-        /// `cuKernelGetParamInfo` is a function from `cuda.h`.
+        /// `cuKernelGetParamInfo` is a function from `cuda.h`. It writes to `paramOffset`, `paramSize`.
         pub fn cuKernelGetParamInfo(
             kernel: CUkernel,
             paramIndex: usize,
@@ -7147,13 +7147,13 @@ functions! {
             paramSize: *mut usize,
         ) -> CUresult;
         #[link_name = "cuMemGetInfo_v2"]
-        /// `cuMemGetInfo` is a function from `cuda.h`. It links as `cuMemGetInfo_v2`.
+        /// `cuMemGetInfo` is a function from `cuda.h`. It links as `cuMemGetInfo_v2`. It writes to `free`, `total`.
         pub fn cuMemGetInfo(free: *mut usize, total: *mut usize) -> CUresult;
         #[link_name = "cuMemAlloc_v2"]
-        /// `cuMemAlloc` is a function from `cuda.h`. It links as `cuMemAlloc_v2`.
+        /// `cuMemAlloc` is a function from `cuda.h`. It links as `cuMemAlloc_v2`. It writes to `dptr`.
         pub fn cuMemAlloc(dptr: *mut CUdeviceptr, bytesize: usize) -> CUresult;
         #[link_name = "cuMemAllocPitch_v2"]
-        /// `cuMemAllocPitch` is a function from `cuda.h`. It links as `cuMemAllocPitch_v2`.
+        /// `cuMemAllocPitch` is a function from `cuda.h`. It links as `cuMemAllocPitch_v2`. It writes to `dptr`, `pPitch`.
         pub fn cuMemAllocPitch(
             dptr: *mut CUdeviceptr,
             pPitch: *mut usize,
@@ -7165,44 +7165,44 @@ functions! {
         /// `cuMemFree` is a function from `cuda.h`. It links as `cuMemFree_v2`.
         pub fn cuMemFree(dptr: CUdeviceptr) -> CUresult;
         #[link_name = "cuMemGetAddressRange_v2"]
-        /// `cuMemGetAddressRange` is a function from `cuda.h`. It links as `cuMemGetAddressRange_v2`.
+        /// `cuMemGetAddressRange` is a function from `cuda.h`. It links as `cuMemGetAddressRange_v2`. It writes to `pbase`, `psize`.
         pub fn cuMemGetAddressRange(
             pbase: *mut CUdeviceptr,
             psize: *mut usize,
             dptr: CUdeviceptr,
         ) -> CUresult;
         #[link_name = "cuMemAllocHost_v2"]
-        /// `cuMemAllocHost` is a function from `cuda.h`. It links as `cuMemAllocHost_v2`.
+        /// `cuMemAllocHost` is a function from `cuda.h`. It links as `cuMemAllocHost_v2`. It writes to `pp`.
         pub fn cuMemAllocHost(pp: *mut *mut c_void, bytesize: usize) -> CUresult;
         #[link_name = "cuMemFreeHost"]
         /// `cuMemFreeHost` is a function from `cuda.h`.
         pub fn cuMemFreeHost(p: *mut c_void) -> CUresult;
         #[link_name = "cuMemHostAlloc"]
-        /// `cuMemHostAlloc` is a function from `cuda.h`.
+        /// `cuMemHostAlloc` is a function from `cuda.h`. It writes to `pp`.
         pub fn cuMemHostAlloc(
             pp: *mut *mut c_void,
             bytesize: usize,
             Flags: c_uint,
         ) -> CUresult;
         #[link_name = "cuMemHostGetDevicePointer_v2"]
-        /// `cuMemHostGetDevicePointer` is a function from `cuda.h`. It links as `cuMemHostGetDevicePointer_v2`.
+        /// `cuMemHostGetDevicePointer` is a function from `cuda.h`. It links as `cuMemHostGetDevicePointer_v2`. It writes to `pdptr`.
         pub fn cuMemHostGetDevicePointer(
             pdptr: *mut CUdeviceptr,
             p: *mut c_void,
             Flags: c_uint,
         ) -> CUresult;
         #[link_name = "cuMemHostGetFlags"]
-        /// `cuMemHostGetFlags` is a function from `cuda.h`.
+        /// `cuMemHostGetFlags` is a function from `cuda.h`. It writes to `pFlags`.
         pub fn cuMemHostGetFlags(pFlags: *mut c_uint, p: *mut c_void) -> CUresult;
         #[link_name = "cuMemAllocManaged"]
-        /// `cuMemAllocManaged` is a function from `cuda.h`.
+        /// `cuMemAllocManaged` is a function from `cuda.h`. It writes to `dptr`.
         pub fn cuMemAllocManaged(
             dptr: *mut CUdeviceptr,
             bytesize: usize,
             flags: c_uint,
         ) -> CUresult;
         #[link_name = "cuDeviceRegisterAsyncNotification"]
-        /// `cuDeviceRegisterAsyncNotification` is a function from `cuda.h`.
+        /// `cuDeviceRegisterAsyncNotification` is a function from `cuda.h`. It writes to `callback`.
         pub fn cuDeviceRegisterAsyncNotification(
             device: CUdevice,
             callbackFunc: CUasyncCallback,
@@ -7216,38 +7216,38 @@ functions! {
             callback: CUasyncCallbackHandle,
         ) -> CUresult;
         #[link_name = "cuDeviceGetByPCIBusId"]
-        /// `cuDeviceGetByPCIBusId` is a function from `cuda.h`.
+        /// `cuDeviceGetByPCIBusId` is a function from `cuda.h`. It writes to `dev`.
         pub fn cuDeviceGetByPCIBusId(
             dev: *mut CUdevice,
             pciBusId: *const c_char,
         ) -> CUresult;
         #[link_name = "cuDeviceGetPCIBusId"]
-        /// `cuDeviceGetPCIBusId` is a function from `cuda.h`.
+        /// `cuDeviceGetPCIBusId` is a function from `cuda.h`. It writes to `pciBusId`.
         pub fn cuDeviceGetPCIBusId(
             pciBusId: *mut c_char,
             len: c_int,
             dev: CUdevice,
         ) -> CUresult;
         #[link_name = "cuIpcGetEventHandle"]
-        /// `cuIpcGetEventHandle` is a function from `cuda.h`.
+        /// `cuIpcGetEventHandle` is a function from `cuda.h`. It writes to `pHandle`.
         pub fn cuIpcGetEventHandle(
             pHandle: *mut CUipcEventHandle,
             event: CUevent,
         ) -> CUresult;
         #[link_name = "cuIpcOpenEventHandle"]
-        /// `cuIpcOpenEventHandle` is a function from `cuda.h`.
+        /// `cuIpcOpenEventHandle` is a function from `cuda.h`. It writes to `phEvent`.
         pub fn cuIpcOpenEventHandle(
             phEvent: *mut CUevent,
             handle: CUipcEventHandle,
         ) -> CUresult;
         #[link_name = "cuIpcGetMemHandle"]
-        /// `cuIpcGetMemHandle` is a function from `cuda.h`.
+        /// `cuIpcGetMemHandle` is a function from `cuda.h`. It writes to `pHandle`.
         pub fn cuIpcGetMemHandle(
             pHandle: *mut CUipcMemHandle,
             dptr: CUdeviceptr,
         ) -> CUresult;
         #[link_name = "cuIpcOpenMemHandle_v2"]
-        /// `cuIpcOpenMemHandle` is a function from `cuda.h`. It links as `cuIpcOpenMemHandle_v2`.
+        /// `cuIpcOpenMemHandle` is a function from `cuda.h`. It links as `cuIpcOpenMemHandle_v2`. It writes to `pdptr`.
         pub fn cuIpcOpenMemHandle(
             pdptr: *mut CUdeviceptr,
             handle: CUipcMemHandle,
@@ -7537,7 +7537,7 @@ functions! {
             pAllocateArray: *const CUDA_ARRAY_DESCRIPTOR,
         ) -> CUresult;
         #[link_name = "cuArrayGetDescriptor_v2"]
-        /// `cuArrayGetDescriptor` is a function from `cuda.h`. It links as `cuArrayGetDescriptor_v2`.
+        /// `cuArrayGetDescriptor` is a function from `cuda.h`. It links as `cuArrayGetDescriptor_v2`. It writes to `pArrayDescriptor`.
         pub fn cuArrayGetDescriptor(
             pArrayDescriptor: *mut CUDA_ARRAY_DESCRIPTOR,
             hArray: CUarray,
@@ -7569,7 +7569,7 @@ functions! {
             device: CUdevice,
         ) -> CUresult;
         #[link_name = "cuArrayGetPlane"]
-        /// `cuArrayGetPlane` is a function from `cuda.h`.
+        /// `cuArrayGetPlane` is a function from `cuda.h`. It writes to `pPlaneArray`.
         pub fn cuArrayGetPlane(
             pPlaneArray: *mut CUarray,
             hArray: CUarray,
@@ -7585,7 +7585,7 @@ functions! {
             pAllocateArray: *const CUDA_ARRAY3D_DESCRIPTOR,
         ) -> CUresult;
         #[link_name = "cuArray3DGetDescriptor_v2"]
-        /// `cuArray3DGetDescriptor` is a function from `cuda.h`. It links as `cuArray3DGetDescriptor_v2`.
+        /// `cuArray3DGetDescriptor` is a function from `cuda.h`. It links as `cuArray3DGetDescriptor_v2`. It writes to `pArrayDescriptor`.
         pub fn cuArray3DGetDescriptor(
             pArrayDescriptor: *mut CUDA_ARRAY3D_DESCRIPTOR,
             hArray: CUarray,
@@ -7598,7 +7598,7 @@ functions! {
             numMipmapLevels: c_uint,
         ) -> CUresult;
         #[link_name = "cuMipmappedArrayGetLevel"]
-        /// `cuMipmappedArrayGetLevel` is a function from `cuda.h`.
+        /// `cuMipmappedArrayGetLevel` is a function from `cuda.h`. It writes to `pLevelArray`.
         pub fn cuMipmappedArrayGetLevel(
             pLevelArray: *mut CUarray,
             hMipmappedArray: CUmipmappedArray,
@@ -7767,14 +7767,14 @@ functions! {
         /// `cuMemPoolDestroy` is a function from `cuda.h`.
         pub fn cuMemPoolDestroy(pool: CUmemoryPool) -> CUresult;
         #[link_name = "cuMemGetDefaultMemPool"]
-        /// `cuMemGetDefaultMemPool` is a function from `cuda.h`.
+        /// `cuMemGetDefaultMemPool` is a function from `cuda.h`. It writes to `pool_out`.
         pub fn cuMemGetDefaultMemPool(
             pool_out: *mut CUmemoryPool,
             location: *mut CUmemLocation,
             r#type: CUmemAllocationType,
         ) -> CUresult;
         #[link_name = "cuMemGetMemPool"]
-        /// `cuMemGetMemPool` is a function from `cuda.h`.
+        /// `cuMemGetMemPool` is a function from `cuda.h`. It writes to `pool`.
         pub fn cuMemGetMemPool(
             pool: *mut CUmemoryPool,
             location: *mut CUmemLocation,
@@ -7972,22 +7972,22 @@ functions! {
             priority: c_int,
         ) -> CUresult;
         #[link_name = "cuStreamGetPriority"]
-        /// `cuStreamGetPriority` is a function from `cuda.h`.
+        /// `cuStreamGetPriority` is a function from `cuda.h`. It writes to `priority`.
         pub fn cuStreamGetPriority(hStream: CUstream, priority: *mut c_int) -> CUresult;
         #[link_name = "cuStreamGetDevice"]
-        /// `cuStreamGetDevice` is a function from `cuda.h`.
+        /// `cuStreamGetDevice` is a function from `cuda.h`. It writes to `device`.
         pub fn cuStreamGetDevice(hStream: CUstream, device: *mut CUdevice) -> CUresult;
         #[link_name = "cuStreamGetFlags"]
-        /// `cuStreamGetFlags` is a function from `cuda.h`.
+        /// `cuStreamGetFlags` is a function from `cuda.h`. It writes to `flags`.
         pub fn cuStreamGetFlags(hStream: CUstream, flags: *mut c_uint) -> CUresult;
         #[link_name = "cuStreamGetId"]
-        /// `cuStreamGetId` is a function from `cuda.h`.
+        /// `cuStreamGetId` is a function from `cuda.h`. It writes to `streamId`.
         pub fn cuStreamGetId(hStream: CUstream, streamId: *mut c_ulonglong) -> CUresult;
         #[link_name = "cuStreamGetCtx"]
-        /// `cuStreamGetCtx` is a function from `cuda.h`.
+        /// `cuStreamGetCtx` is a function from `cuda.h`. It writes to `pctx`.
         pub fn cuStreamGetCtx(hStream: CUstream, pctx: *mut CUcontext) -> CUresult;
         #[link_name = "cuStreamGetCtx_v2"]
-        /// `cuStreamGetCtx_v2` is a function from `cuda.h`.
+        /// `cuStreamGetCtx_v2` is a function from `cuda.h`. It writes to `pCtx`, `pGreenCtx`.
         pub fn cuStreamGetCtx_v2(
             hStream: CUstream,
             pCtx: *mut CUcontext,
@@ -8028,16 +8028,16 @@ functions! {
         /// `cuThreadExchangeStreamCaptureMode` is a function from `cuda.h`.
         pub fn cuThreadExchangeStreamCaptureMode(mode: *mut CUstreamCaptureMode) -> CUresult;
         #[link_name = "cuStreamEndCapture"]
-        /// `cuStreamEndCapture` is a function from `cuda.h`.
+        /// `cuStreamEndCapture` is a function from `cuda.h`. It writes to `phGraph`.
         pub fn cuStreamEndCapture(hStream: CUstream, phGraph: *mut CUgraph) -> CUresult;
         #[link_name = "cuStreamIsCapturing"]
-        /// `cuStreamIsCapturing` is a function from `cuda.h`.
+        /// `cuStreamIsCapturing` is a function from `cuda.h`. It writes to `captureStatus`.
         pub fn cuStreamIsCapturing(
             hStream: CUstream,
             captureStatus: *mut CUstreamCaptureStatus,
         ) -> CUresult;
         #[link_name = "cuStreamGetCaptureInfo_v3"]
-        /// `cuStreamGetCaptureInfo` is a function from `cuda.h`. It links as `cuStreamGetCaptureInfo_v3`.
+        /// `cuStreamGetCaptureInfo` is a function from `cuda.h`. It links as `cuStreamGetCaptureInfo_v3`. It writes to `captureStatus_out`, `id_out`, `graph_out`, `dependencies_out`, `edgeData_out`, `numDependencies_out`.
         pub fn cuStreamGetCaptureInfo(
             hStream: CUstream,
             captureStatus_out: *mut CUstreamCaptureStatus,
@@ -8113,7 +8113,7 @@ functions! {
         /// `cuEventDestroy` is a function from `cuda.h`. It links as `cuEventDestroy_v2`.
         pub fn cuEventDestroy(hEvent: CUevent) -> CUresult;
         #[link_name = "cuEventElapsedTime_v2"]
-        /// `cuEventElapsedTime` is a function from `cuda.h`. It links as `cuEventElapsedTime_v2`.
+        /// `cuEventElapsedTime` is a function from `cuda.h`. It links as `cuEventElapsedTime_v2`. It writes to `pMilliseconds`.
         pub fn cuEventElapsedTime(
             pMilliseconds: *mut f32,
             hStart: CUevent,
@@ -8126,14 +8126,14 @@ functions! {
             memHandleDesc: *const CUDA_EXTERNAL_MEMORY_HANDLE_DESC,
         ) -> CUresult;
         #[link_name = "cuExternalMemoryGetMappedBuffer"]
-        /// `cuExternalMemoryGetMappedBuffer` is a function from `cuda.h`.
+        /// `cuExternalMemoryGetMappedBuffer` is a function from `cuda.h`. It writes to `devPtr`.
         pub fn cuExternalMemoryGetMappedBuffer(
             devPtr: *mut CUdeviceptr,
             extMem: CUexternalMemory,
             bufferDesc: *const CUDA_EXTERNAL_MEMORY_BUFFER_DESC,
         ) -> CUresult;
         #[link_name = "cuExternalMemoryGetMappedMipmappedArray"]
-        /// `cuExternalMemoryGetMappedMipmappedArray` is a function from `cuda.h`.
+        /// `cuExternalMemoryGetMappedMipmappedArray` is a function from `cuda.h`. It writes to `mipmap`.
         pub fn cuExternalMemoryGetMappedMipmappedArray(
             mipmap: *mut CUmipmappedArray,
             extMem: CUexternalMemory,
@@ -8208,7 +8208,7 @@ functions! {
             flags: c_uint,
         ) -> CUresult;
         #[link_name = "cuFuncGetAttribute"]
-        /// `cuFuncGetAttribute` is a function from `cuda.h`.
+        /// `cuFuncGetAttribute` is a function from `cuda.h`. It writes to `pi`.
         pub fn cuFuncGetAttribute(
             pi: *mut c_int,
             attrib: CUfunction_attribute,
@@ -8225,13 +8225,13 @@ functions! {
         /// `cuFuncSetCacheConfig` is a function from `cuda.h`.
         pub fn cuFuncSetCacheConfig(hfunc: CUfunction, config: CUfunc_cache) -> CUresult;
         #[link_name = "cuFuncGetModule"]
-        /// `cuFuncGetModule` is a function from `cuda.h`.
+        /// `cuFuncGetModule` is a function from `cuda.h`. It writes to `hmod`.
         pub fn cuFuncGetModule(hmod: *mut CUmodule, hfunc: CUfunction) -> CUresult;
         #[link_name = "cuFuncGetName"]
-        /// `cuFuncGetName` is a function from `cuda.h`.
+        /// `cuFuncGetName` is a function from `cuda.h`. It writes to `name`.
         pub fn cuFuncGetName(name: *mut *const c_char, hfunc: CUfunction) -> CUresult;
         #[link_name = "cuFuncGetParamInfo"]
-        /// `cuFuncGetParamInfo` is a function from `cuda.h`.
+        /// `cuFuncGetParamInfo` is a function from `cuda.h`. It writes to `paramOffset`, `paramSize`.
         pub fn cuFuncGetParamInfo(
             func: CUfunction,
             paramIndex: usize,
@@ -8239,7 +8239,7 @@ functions! {
             paramSize: *mut usize,
         ) -> CUresult;
         #[link_name = "cuFuncIsLoaded"]
-        /// `cuFuncIsLoaded` is a function from `cuda.h`.
+        /// `cuFuncIsLoaded` is a function from `cuda.h`. It writes to `state`.
         pub fn cuFuncIsLoaded(
             state: *mut CUfunctionLoadingState,
             function: CUfunction,
@@ -8373,7 +8373,7 @@ functions! {
         /// `cuGraphCreate` is a function from `cuda.h`. It writes to `phGraph`.
         pub fn cuGraphCreate(phGraph: *mut CUgraph, flags: c_uint) -> CUresult;
         #[link_name = "cuGraphAddKernelNode_v2"]
-        /// `cuGraphAddKernelNode` is a function from `cuda.h`. It links as `cuGraphAddKernelNode_v2`.
+        /// `cuGraphAddKernelNode` is a function from `cuda.h`. It links as `cuGraphAddKernelNode_v2`. It writes to `phGraphNode`.
         pub fn cuGraphAddKernelNode(
             phGraphNode: *mut CUgraphNode,
             hGraph: CUgraph,
@@ -8382,7 +8382,7 @@ functions! {
             nodeParams: *const CUDA_KERNEL_NODE_PARAMS,
         ) -> CUresult;
         #[link_name = "cuGraphKernelNodeGetParams_v2"]
-        /// `cuGraphKernelNodeGetParams` is a function from `cuda.h`. It links as `cuGraphKernelNodeGetParams_v2`.
+        /// `cuGraphKernelNodeGetParams` is a function from `cuda.h`. It links as `cuGraphKernelNodeGetParams_v2`. It writes to `nodeParams`.
         pub fn cuGraphKernelNodeGetParams(
             hNode: CUgraphNode,
             nodeParams: *mut CUDA_KERNEL_NODE_PARAMS,
@@ -8394,7 +8394,7 @@ functions! {
             nodeParams: *const CUDA_KERNEL_NODE_PARAMS,
         ) -> CUresult;
         #[link_name = "cuGraphAddMemcpyNode"]
-        /// `cuGraphAddMemcpyNode` is a function from `cuda.h`.
+        /// `cuGraphAddMemcpyNode` is a function from `cuda.h`. It writes to `phGraphNode`.
         pub fn cuGraphAddMemcpyNode(
             phGraphNode: *mut CUgraphNode,
             hGraph: CUgraph,
@@ -8404,7 +8404,7 @@ functions! {
             ctx: CUcontext,
         ) -> CUresult;
         #[link_name = "cuGraphMemcpyNodeGetParams"]
-        /// `cuGraphMemcpyNodeGetParams` is a function from `cuda.h`.
+        /// `cuGraphMemcpyNodeGetParams` is a function from `cuda.h`. It writes to `nodeParams`.
         pub fn cuGraphMemcpyNodeGetParams(
             hNode: CUgraphNode,
             nodeParams: *mut CUDA_MEMCPY3D,
@@ -8416,7 +8416,7 @@ functions! {
             nodeParams: *const CUDA_MEMCPY3D,
         ) -> CUresult;
         #[link_name = "cuGraphAddMemsetNode"]
-        /// `cuGraphAddMemsetNode` is a function from `cuda.h`.
+        /// `cuGraphAddMemsetNode` is a function from `cuda.h`. It writes to `phGraphNode`.
         pub fn cuGraphAddMemsetNode(
             phGraphNode: *mut CUgraphNode,
             hGraph: CUgraph,
@@ -8426,7 +8426,7 @@ functions! {
             ctx: CUcontext,
         ) -> CUresult;
         #[link_name = "cuGraphMemsetNodeGetParams"]
-        /// `cuGraphMemsetNodeGetParams` is a function from `cuda.h`.
+        /// `cuGraphMemsetNodeGetParams` is a function from `cuda.h`. It writes to `nodeParams`.
         pub fn cuGraphMemsetNodeGetParams(
             hNode: CUgraphNode,
             nodeParams: *mut CUDA_MEMSET_NODE_PARAMS,
@@ -8438,7 +8438,7 @@ functions! {
             nodeParams: *const CUDA_MEMSET_NODE_PARAMS,
         ) -> CUresult;
         #[link_name = "cuGraphAddHostNode"]
-        /// `cuGraphAddHostNode` is a function from `cuda.h`.
+        /// `cuGraphAddHostNode` is a function from `cuda.h`. It writes to `phGraphNode`.
         pub fn cuGraphAddHostNode(
             phGraphNode: *mut CUgraphNode,
             hGraph: CUgraph,
@@ -8447,7 +8447,7 @@ functions! {
             nodeParams: *const CUDA_HOST_NODE_PARAMS,
         ) -> CUresult;
         #[link_name = "cuGraphHostNodeGetParams"]
-        /// `cuGraphHostNodeGetParams` is a function from `cuda.h`.
+        /// `cuGraphHostNodeGetParams` is a function from `cuda.h`. It writes to `nodeParams`.
         pub fn cuGraphHostNodeGetParams(
             hNode: CUgraphNode,
             nodeParams: *mut CUDA_HOST_NODE_PARAMS,
@@ -8459,7 +8459,7 @@ functions! {
             nodeParams: *const CUDA_HOST_NODE_PARAMS,
         ) -> CUresult;
         #[link_name = "cuGraphAddChildGraphNode"]
-        /// `cuGraphAddChildGraphNode` is a function from `cuda.h`.
+        /// `cuGraphAddChildGraphNode` is a function from `cuda.h`. It writes to `phGraphNode`.
         pub fn cuGraphAddChildGraphNode(
             phGraphNode: *mut CUgraphNode,
             hGraph: CUgraph,
@@ -8468,13 +8468,13 @@ functions! {
             childGraph: CUgraph,
         ) -> CUresult;
         #[link_name = "cuGraphChildGraphNodeGetGraph"]
-        /// `cuGraphChildGraphNodeGetGraph` is a function from `cuda.h`.
+        /// `cuGraphChildGraphNodeGetGraph` is a function from `cuda.h`. It writes to `phGraph`.
         pub fn cuGraphChildGraphNodeGetGraph(
             hNode: CUgraphNode,
             phGraph: *mut CUgraph,
         ) -> CUresult;
         #[link_name = "cuGraphAddEmptyNode"]
-        /// `cuGraphAddEmptyNode` is a function from `cuda.h`.
+        /// `cuGraphAddEmptyNode` is a function from `cuda.h`. It writes to `phGraphNode`.
         pub fn cuGraphAddEmptyNode(
             phGraphNode: *mut CUgraphNode,
             hGraph: CUgraph,
@@ -8482,7 +8482,7 @@ functions! {
             numDependencies: usize,
         ) -> CUresult;
         #[link_name = "cuGraphAddEventRecordNode"]
-        /// `cuGraphAddEventRecordNode` is a function from `cuda.h`.
+        /// `cuGraphAddEventRecordNode` is a function from `cuda.h`. It writes to `phGraphNode`.
         pub fn cuGraphAddEventRecordNode(
             phGraphNode: *mut CUgraphNode,
             hGraph: CUgraph,
@@ -8491,7 +8491,7 @@ functions! {
             event: CUevent,
         ) -> CUresult;
         #[link_name = "cuGraphEventRecordNodeGetEvent"]
-        /// `cuGraphEventRecordNodeGetEvent` is a function from `cuda.h`.
+        /// `cuGraphEventRecordNodeGetEvent` is a function from `cuda.h`. It writes to `event_out`.
         pub fn cuGraphEventRecordNodeGetEvent(
             hNode: CUgraphNode,
             event_out: *mut CUevent,
@@ -8503,7 +8503,7 @@ functions! {
             event: CUevent,
         ) -> CUresult;
         #[link_name = "cuGraphAddEventWaitNode"]
-        /// `cuGraphAddEventWaitNode` is a function from `cuda.h`.
+        /// `cuGraphAddEventWaitNode` is a function from `cuda.h`. It writes to `phGraphNode`.
         pub fn cuGraphAddEventWaitNode(
             phGraphNode: *mut CUgraphNode,
             hGraph: CUgraph,
@@ -8512,7 +8512,7 @@ functions! {
             event: CUevent,
         ) -> CUresult;
         #[link_name = "cuGraphEventWaitNodeGetEvent"]
-        /// `cuGraphEventWaitNodeGetEvent` is a function from `cuda.h`.
+        /// `cuGraphEventWaitNodeGetEvent` is a function from `cuda.h`. It writes to `event_out`.
         pub fn cuGraphEventWaitNodeGetEvent(
             hNode: CUgraphNode,
             event_out: *mut CUevent,
@@ -8521,7 +8521,7 @@ functions! {
         /// `cuGraphEventWaitNodeSetEvent` is a function from `cuda.h`.
         pub fn cuGraphEventWaitNodeSetEvent(hNode: CUgraphNode, event: CUevent) -> CUresult;
         #[link_name = "cuGraphAddExternalSemaphoresSignalNode"]
-        /// `cuGraphAddExternalSemaphoresSignalNode` is a function from `cuda.h`.
+        /// `cuGraphAddExternalSemaphoresSignalNode` is a function from `cuda.h`. It writes to `phGraphNode`.
         pub fn cuGraphAddExternalSemaphoresSignalNode(
             phGraphNode: *mut CUgraphNode,
             hGraph: CUgraph,
@@ -8530,7 +8530,7 @@ functions! {
             nodeParams: *const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS,
         ) -> CUresult;
         #[link_name = "cuGraphExternalSemaphoresSignalNodeGetParams"]
-        /// `cuGraphExternalSemaphoresSignalNodeGetParams` is a function from `cuda.h`.
+        /// `cuGraphExternalSemaphoresSignalNodeGetParams` is a function from `cuda.h`. It writes to `params_out`.
         pub fn cuGraphExternalSemaphoresSignalNodeGetParams(
             hNode: CUgraphNode,
             params_out: *mut CUDA_EXT_SEM_SIGNAL_NODE_PARAMS,
@@ -8542,7 +8542,7 @@ functions! {
             nodeParams: *const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS,
         ) -> CUresult;
         #[link_name = "cuGraphAddExternalSemaphoresWaitNode"]
-        /// `cuGraphAddExternalSemaphoresWaitNode` is a function from `cuda.h`.
+        /// `cuGraphAddExternalSemaphoresWaitNode` is a function from `cuda.h`. It writes to `phGraphNode`.
         pub fn cuGraphAddExternalSemaphoresWaitNode(
             phGraphNode: *mut CUgraphNode,
             hGraph: CUgraph,
@@ -8551,7 +8551,7 @@ functions! {
             nodeParams: *const CUDA_EXT_SEM_WAIT_NODE_PARAMS,
         ) -> CUresult;
         #[link_name = "cuGraphExternalSemaphoresWaitNodeGetParams"]
-        /// `cuGraphExternalSemaphoresWaitNodeGetParams` is a function from `cuda.h`.
+        /// `cuGraphExternalSemaphoresWaitNodeGetParams` is a function from `cuda.h`. It writes to `params_out`.
         pub fn cuGraphExternalSemaphoresWaitNodeGetParams(
             hNode: CUgraphNode,
             params_out: *mut CUDA_EXT_SEM_WAIT_NODE_PARAMS,
@@ -8563,7 +8563,7 @@ functions! {
             nodeParams: *const CUDA_EXT_SEM_WAIT_NODE_PARAMS,
         ) -> CUresult;
         #[link_name = "cuGraphAddBatchMemOpNode"]
-        /// `cuGraphAddBatchMemOpNode` is a function from `cuda.h`.
+        /// `cuGraphAddBatchMemOpNode` is a function from `cuda.h`. It writes to `phGraphNode`.
         pub fn cuGraphAddBatchMemOpNode(
             phGraphNode: *mut CUgraphNode,
             hGraph: CUgraph,
@@ -8572,7 +8572,7 @@ functions! {
             nodeParams: *const CUDA_BATCH_MEM_OP_NODE_PARAMS,
         ) -> CUresult;
         #[link_name = "cuGraphBatchMemOpNodeGetParams"]
-        /// `cuGraphBatchMemOpNodeGetParams` is a function from `cuda.h`.
+        /// `cuGraphBatchMemOpNodeGetParams` is a function from `cuda.h`. It writes to `nodeParams_out`.
         pub fn cuGraphBatchMemOpNodeGetParams(
             hNode: CUgraphNode,
             nodeParams_out: *mut CUDA_BATCH_MEM_OP_NODE_PARAMS,
@@ -8591,7 +8591,7 @@ functions! {
             nodeParams: *const CUDA_BATCH_MEM_OP_NODE_PARAMS,
         ) -> CUresult;
         #[link_name = "cuGraphAddMemAllocNode"]
-        /// `cuGraphAddMemAllocNode` is a function from `cuda.h`.
+        /// `cuGraphAddMemAllocNode` is a function from `cuda.h`. It writes to `phGraphNode`.
         pub fn cuGraphAddMemAllocNode(
             phGraphNode: *mut CUgraphNode,
             hGraph: CUgraph,
@@ -8600,13 +8600,13 @@ functions! {
             nodeParams: *mut CUDA_MEM_ALLOC_NODE_PARAMS,
         ) -> CUresult;
         #[link_name = "cuGraphMemAllocNodeGetParams"]
-        /// `cuGraphMemAllocNodeGetParams` is a function from `cuda.h`.
+        /// `cuGraphMemAllocNodeGetParams` is a function from `cuda.h`. It writes to `params_out`.
         pub fn cuGraphMemAllocNodeGetParams(
             hNode: CUgraphNode,
             params_out: *mut CUDA_MEM_ALLOC_NODE_PARAMS,
         ) -> CUresult;
         #[link_name = "cuGraphAddMemFreeNode"]
-        /// `cuGraphAddMemFreeNode` is a function from `cuda.h`.
+        /// `cuGraphAddMemFreeNode` is a function from `cuda.h`. It writes to `phGraphNode`.
         pub fn cuGraphAddMemFreeNode(
             phGraphNode: *mut CUgraphNode,
             hGraph: CUgraph,
@@ -8615,7 +8615,7 @@ functions! {
             dptr: CUdeviceptr,
         ) -> CUresult;
         #[link_name = "cuGraphMemFreeNodeGetParams"]
-        /// `cuGraphMemFreeNodeGetParams` is a function from `cuda.h`.
+        /// `cuGraphMemFreeNodeGetParams` is a function from `cuda.h`. It writes to `dptr_out`.
         pub fn cuGraphMemFreeNodeGetParams(
             hNode: CUgraphNode,
             dptr_out: *mut CUdeviceptr,
@@ -8638,37 +8638,37 @@ functions! {
             value: *mut c_void,
         ) -> CUresult;
         #[link_name = "cuGraphClone"]
-        /// `cuGraphClone` is a function from `cuda.h`.
+        /// `cuGraphClone` is a function from `cuda.h`. It writes to `phGraphClone`.
         pub fn cuGraphClone(phGraphClone: *mut CUgraph, originalGraph: CUgraph) -> CUresult;
         #[link_name = "cuGraphNodeFindInClone"]
-        /// `cuGraphNodeFindInClone` is a function from `cuda.h`.
+        /// `cuGraphNodeFindInClone` is a function from `cuda.h`. It writes to `phNode`.
         pub fn cuGraphNodeFindInClone(
             phNode: *mut CUgraphNode,
             hOriginalNode: CUgraphNode,
             hClonedGraph: CUgraph,
         ) -> CUresult;
         #[link_name = "cuGraphNodeGetType"]
-        /// `cuGraphNodeGetType` is a function from `cuda.h`.
+        /// `cuGraphNodeGetType` is a function from `cuda.h`. It writes to `type`.
         pub fn cuGraphNodeGetType(
             hNode: CUgraphNode,
             r#type: *mut CUgraphNodeType,
         ) -> CUresult;
         #[link_name = "cuGraphGetNodes"]
-        /// `cuGraphGetNodes` is a function from `cuda.h`.
+        /// `cuGraphGetNodes` is a function from `cuda.h`. It writes to `nodes`.
         pub fn cuGraphGetNodes(
             hGraph: CUgraph,
             nodes: *mut CUgraphNode,
             numNodes: *mut usize,
         ) -> CUresult;
         #[link_name = "cuGraphGetRootNodes"]
-        /// `cuGraphGetRootNodes` is a function from `cuda.h`.
+        /// `cuGraphGetRootNodes` is a function from `cuda.h`. It writes to `rootNodes`.
         pub fn cuGraphGetRootNodes(
             hGraph: CUgraph,
             rootNodes: *mut CUgraphNode,
             numRootNodes: *mut usize,
         ) -> CUresult;
         #[link_name = "cuGraphGetEdges_v2"]
-        /// `cuGraphGetEdges` is a function from `cuda.h`. It links as `cuGraphGetEdges_v2`.
+        /// `cuGraphGetEdges` is a function from `cuda.h`. It links as `cuGraphGetEdges_v2`. It writes to `from`, `to`, `edgeData`.
         pub fn cuGraphGetEdges(
             hGraph: CUgraph,
             from: *mut CUgraphNode,
@@ -8677,7 +8677,7 @@ functions! {
             numEdges: *mut usize,
         ) -> CUresult;
         #[link_name = "cuGraphNodeGetDependencies_v2"]
-        /// `cuGraphNodeGetDependencies` is a function from `cuda.h`. It links as `cuGraphNodeGetDependencies_v2`.
+        /// `cuGraphNodeGetDependencies` is a function from `cuda.h`. It links as `cuGraphNodeGetDependencies_v2`. It writes to `dependencies`, `edgeData`.
         pub fn cuGraphNodeGetDependencies(
             hNode: CUgraphNode,
             dependencies: *mut CUgraphNode,
@@ -8685,7 +8685,7 @@ functions! {
             numDependencies: *mut usize,
         ) -> CUresult;
         #[link_name = "cuGraphNodeGetDependentNodes_v2"]
-        /// `cuGraphNodeGetDependentNodes` is a function from `cuda.h`. It links as `cuGraphNodeGetDependentNodes_v2`.
+        /// `cuGraphNodeGetDependentNodes` is a function from `cuda.h`. It links as `cuGraphNodeGetDependentNodes_v2`. It writes to `dependentNodes`, `edgeData`.
         pub fn cuGraphNodeGetDependentNodes(
             hNode: CUgraphNode,
             dependentNodes: *mut CUgraphNode,
@@ -8728,7 +8728,7 @@ functions! {
             instantiateParams: *mut CUDA_GRAPH_INSTANTIATE_PARAMS,
         ) -> CUresult;
         #[link_name = "cuGraphExecGetFlags"]
-        /// `cuGraphExecGetFlags` is a function from `cuda.h`.
+        /// `cuGraphExecGetFlags` is a function from `cuda.h`. It writes to `flags`.
         pub fn cuGraphExecGetFlags(
             hGraphExec: CUgraphExec,
             flags: *mut cuuint64_t,
@@ -8806,7 +8806,7 @@ functions! {
             isEnabled: c_uint,
         ) -> CUresult;
         #[link_name = "cuGraphNodeGetEnabled"]
-        /// `cuGraphNodeGetEnabled` is a function from `cuda.h`.
+        /// `cuGraphNodeGetEnabled` is a function from `cuda.h`. It writes to `isEnabled`.
         pub fn cuGraphNodeGetEnabled(
             hGraphExec: CUgraphExec,
             hNode: CUgraphNode,
@@ -8859,7 +8859,7 @@ functions! {
             flags: c_uint,
         ) -> CUresult;
         #[link_name = "cuUserObjectCreate"]
-        /// `cuUserObjectCreate` is a function from `cuda.h`.
+        /// `cuUserObjectCreate` is a function from `cuda.h`. It writes to `object_out`.
         pub fn cuUserObjectCreate(
             object_out: *mut CUuserObject,
             ptr: *mut c_void,
@@ -8889,7 +8889,7 @@ functions! {
             count: c_uint,
         ) -> CUresult;
         #[link_name = "cuGraphAddNode_v2"]
-        /// `cuGraphAddNode` is a function from `cuda.h`. It links as `cuGraphAddNode_v2`.
+        /// `cuGraphAddNode` is a function from `cuda.h`. It links as `cuGraphAddNode_v2`. It writes to `phGraphNode`.
         pub fn cuGraphAddNode(
             phGraphNode: *mut CUgraphNode,
             hGraph: CUgraph,
@@ -8912,7 +8912,7 @@ functions! {
             nodeParams: *mut CUgraphNodeParams,
         ) -> CUresult;
         #[link_name = "cuGraphConditionalHandleCreate"]
-        /// `cuGraphConditionalHandleCreate` is a function from `cuda.h`.
+        /// `cuGraphConditionalHandleCreate` is a function from `cuda.h`. It writes to `pHandle_out`.
         pub fn cuGraphConditionalHandleCreate(
             pHandle_out: *mut CUgraphConditionalHandle,
             hGraph: CUgraph,
@@ -8921,7 +8921,7 @@ functions! {
             flags: c_uint,
         ) -> CUresult;
         #[link_name = "cuOccupancyMaxActiveBlocksPerMultiprocessor"]
-        /// `cuOccupancyMaxActiveBlocksPerMultiprocessor` is a function from `cuda.h`.
+        /// `cuOccupancyMaxActiveBlocksPerMultiprocessor` is a function from `cuda.h`. It writes to `numBlocks`.
         pub fn cuOccupancyMaxActiveBlocksPerMultiprocessor(
             numBlocks: *mut c_int,
             func: CUfunction,
@@ -8929,7 +8929,7 @@ functions! {
             dynamicSMemSize: usize,
         ) -> CUresult;
         #[link_name = "cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags"]
-        /// `cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags` is a function from `cuda.h`.
+        /// `cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags` is a function from `cuda.h`. It writes to `numBlocks`.
         pub fn cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
             numBlocks: *mut c_int,
             func: CUfunction,
@@ -8938,7 +8938,7 @@ functions! {
             flags: c_uint,
         ) -> CUresult;
         #[link_name = "cuOccupancyMaxPotentialBlockSize"]
-        /// `cuOccupancyMaxPotentialBlockSize` is a function from `cuda.h`.
+        /// `cuOccupancyMaxPotentialBlockSize` is a function from `cuda.h`. It writes to `minGridSize`, `blockSize`.
         pub fn cuOccupancyMaxPotentialBlockSize(
             minGridSize: *mut c_int,
             blockSize: *mut c_int,
@@ -8948,7 +8948,7 @@ functions! {
             blockSizeLimit: c_int,
         ) -> CUresult;
         #[link_name = "cuOccupancyMaxPotentialBlockSizeWithFlags"]
-        /// `cuOccupancyMaxPotentialBlockSizeWithFlags` is a function from `cuda.h`.
+        /// `cuOccupancyMaxPotentialBlockSizeWithFlags` is a function from `cuda.h`. It writes to `minGridSize`, `blockSize`.
         pub fn cuOccupancyMaxPotentialBlockSizeWithFlags(
             minGridSize: *mut c_int,
             blockSize: *mut c_int,
@@ -8959,7 +8959,7 @@ functions! {
             flags: c_uint,
         ) -> CUresult;
         #[link_name = "cuOccupancyAvailableDynamicSMemPerBlock"]
-        /// `cuOccupancyAvailableDynamicSMemPerBlock` is a function from `cuda.h`.
+        /// `cuOccupancyAvailableDynamicSMemPerBlock` is a function from `cuda.h`. It writes to `dynamicSmemSize`.
         pub fn cuOccupancyAvailableDynamicSMemPerBlock(
             dynamicSmemSize: *mut usize,
             func: CUfunction,
@@ -8967,14 +8967,14 @@ functions! {
             blockSize: c_int,
         ) -> CUresult;
         #[link_name = "cuOccupancyMaxPotentialClusterSize"]
-        /// `cuOccupancyMaxPotentialClusterSize` is a function from `cuda.h`.
+        /// `cuOccupancyMaxPotentialClusterSize` is a function from `cuda.h`. It writes to `clusterSize`.
         pub fn cuOccupancyMaxPotentialClusterSize(
             clusterSize: *mut c_int,
             func: CUfunction,
             config: *const CUlaunchConfig,
         ) -> CUresult;
         #[link_name = "cuOccupancyMaxActiveClusters"]
-        /// `cuOccupancyMaxActiveClusters` is a function from `cuda.h`.
+        /// `cuOccupancyMaxActiveClusters` is a function from `cuda.h`. It writes to `numClusters`.
         pub fn cuOccupancyMaxActiveClusters(
             numClusters: *mut c_int,
             func: CUfunction,
@@ -8997,7 +8997,7 @@ functions! {
             Flags: c_uint,
         ) -> CUresult;
         #[link_name = "cuTexRefSetAddress_v2"]
-        /// `cuTexRefSetAddress` is a function from `cuda.h`. It links as `cuTexRefSetAddress_v2`. Deprecated.
+        /// `cuTexRefSetAddress` is a function from `cuda.h`. It links as `cuTexRefSetAddress_v2`. It writes to `ByteOffset`. Deprecated.
         #[deprecated]
         pub fn cuTexRefSetAddress(
             ByteOffset: *mut usize,
@@ -9063,22 +9063,22 @@ functions! {
         #[deprecated]
         pub fn cuTexRefSetFlags(hTexRef: CUtexref, Flags: c_uint) -> CUresult;
         #[link_name = "cuTexRefGetAddress_v2"]
-        /// `cuTexRefGetAddress` is a function from `cuda.h`. It links as `cuTexRefGetAddress_v2`. Deprecated.
+        /// `cuTexRefGetAddress` is a function from `cuda.h`. It links as `cuTexRefGetAddress_v2`. It writes to `pdptr`. Deprecated.
         #[deprecated]
         pub fn cuTexRefGetAddress(pdptr: *mut CUdeviceptr, hTexRef: CUtexref) -> CUresult;
         #[link_name = "cuTexRefGetArray"]
-        /// `cuTexRefGetArray` is a function from `cuda.h`. Deprecated.
+        /// `cuTexRefGetArray` is a function from `cuda.h`. It writes to `phArray`. Deprecated.
         #[deprecated]
         pub fn cuTexRefGetArray(phArray: *mut CUarray, hTexRef: CUtexref) -> CUresult;
         #[link_name = "cuTexRefGetMipmappedArray"]
-        /// `cuTexRefGetMipmappedArray` is a function from `cuda.h`. Deprecated.
+        /// `cuTexRefGetMipmappedArray` is a function from `cuda.h`. It writes to `phMipmappedArray`. Deprecated.
         #[deprecated]
         pub fn cuTexRefGetMipmappedArray(
             phMipmappedArray: *mut CUmipmappedArray,
             hTexRef: CUtexref,
         ) -> CUresult;
         #[link_name = "cuTexRefGetAddressMode"]
-        /// `cuTexRefGetAddressMode` is a function from `cuda.h`. Deprecated.
+        /// `cuTexRefGetAddressMode` is a function from `cuda.h`. It writes to `pam`. Deprecated.
         #[deprecated]
         pub fn cuTexRefGetAddressMode(
             pam: *mut CUaddress_mode,
@@ -9086,11 +9086,11 @@ functions! {
             dim: c_int,
         ) -> CUresult;
         #[link_name = "cuTexRefGetFilterMode"]
-        /// `cuTexRefGetFilterMode` is a function from `cuda.h`. Deprecated.
+        /// `cuTexRefGetFilterMode` is a function from `cuda.h`. It writes to `pfm`. Deprecated.
         #[deprecated]
         pub fn cuTexRefGetFilterMode(pfm: *mut CUfilter_mode, hTexRef: CUtexref) -> CUresult;
         #[link_name = "cuTexRefGetFormat"]
-        /// `cuTexRefGetFormat` is a function from `cuda.h`. Deprecated.
+        /// `cuTexRefGetFormat` is a function from `cuda.h`. It writes to `pFormat`, `pNumChannels`. Deprecated.
         #[deprecated]
         pub fn cuTexRefGetFormat(
             pFormat: *mut CUarray_format,
@@ -9098,18 +9098,18 @@ functions! {
             hTexRef: CUtexref,
         ) -> CUresult;
         #[link_name = "cuTexRefGetMipmapFilterMode"]
-        /// `cuTexRefGetMipmapFilterMode` is a function from `cuda.h`. Deprecated.
+        /// `cuTexRefGetMipmapFilterMode` is a function from `cuda.h`. It writes to `pfm`. Deprecated.
         #[deprecated]
         pub fn cuTexRefGetMipmapFilterMode(
             pfm: *mut CUfilter_mode,
             hTexRef: CUtexref,
         ) -> CUresult;
         #[link_name = "cuTexRefGetMipmapLevelBias"]
-        /// `cuTexRefGetMipmapLevelBias` is a function from `cuda.h`. Deprecated.
+        /// `cuTexRefGetMipmapLevelBias` is a function from `cuda.h`. It writes to `pbias`. Deprecated.
         #[deprecated]
         pub fn cuTexRefGetMipmapLevelBias(pbias: *mut f32, hTexRef: CUtexref) -> CUresult;
         #[link_name = "cuTexRefGetMipmapLevelClamp"]
-        /// `cuTexRefGetMipmapLevelClamp` is a function from `cuda.h`. Deprecated.
+        /// `cuTexRefGetMipmapLevelClamp` is a function from `cuda.h`. It writes to `pminMipmapLevelClamp`, `pmaxMipmapLevelClamp`. Deprecated.
         #[deprecated]
         pub fn cuTexRefGetMipmapLevelClamp(
             pminMipmapLevelClamp: *mut f32,
@@ -9117,18 +9117,18 @@ functions! {
             hTexRef: CUtexref,
         ) -> CUresult;
         #[link_name = "cuTexRefGetMaxAnisotropy"]
-        /// `cuTexRefGetMaxAnisotropy` is a function from `cuda.h`. Deprecated.
+        /// `cuTexRefGetMaxAnisotropy` is a function from `cuda.h`. It writes to `pmaxAniso`. Deprecated.
         #[deprecated]
         pub fn cuTexRefGetMaxAnisotropy(
             pmaxAniso: *mut c_int,
             hTexRef: CUtexref,
         ) -> CUresult;
         #[link_name = "cuTexRefGetBorderColor"]
-        /// `cuTexRefGetBorderColor` is a function from `cuda.h`. Deprecated.
+        /// `cuTexRefGetBorderColor` is a function from `cuda.h`. It writes to `pBorderColor`. Deprecated.
         #[deprecated]
         pub fn cuTexRefGetBorderColor(pBorderColor: *mut f32, hTexRef: CUtexref) -> CUresult;
         #[link_name = "cuTexRefGetFlags"]
-        /// `cuTexRefGetFlags` is a function from `cuda.h`. Deprecated.
+        /// `cuTexRefGetFlags` is a function from `cuda.h`. It writes to `pFlags`. Deprecated.
         #[deprecated]
         pub fn cuTexRefGetFlags(pFlags: *mut c_uint, hTexRef: CUtexref) -> CUresult;
         #[link_name = "cuTexRefCreate"]
@@ -9148,7 +9148,7 @@ functions! {
             Flags: c_uint,
         ) -> CUresult;
         #[link_name = "cuSurfRefGetArray"]
-        /// `cuSurfRefGetArray` is a function from `cuda.h`. Deprecated.
+        /// `cuSurfRefGetArray` is a function from `cuda.h`. It writes to `phArray`. Deprecated.
         #[deprecated]
         pub fn cuSurfRefGetArray(phArray: *mut CUarray, hSurfRef: CUsurfref) -> CUresult;
         #[link_name = "cuTexObjectCreate"]
@@ -9163,19 +9163,19 @@ functions! {
         /// `cuTexObjectDestroy` is a function from `cuda.h`.
         pub fn cuTexObjectDestroy(texObject: CUtexObject) -> CUresult;
         #[link_name = "cuTexObjectGetResourceDesc"]
-        /// `cuTexObjectGetResourceDesc` is a function from `cuda.h`.
+        /// `cuTexObjectGetResourceDesc` is a function from `cuda.h`. It writes to `pResDesc`.
         pub fn cuTexObjectGetResourceDesc(
             pResDesc: *mut CUDA_RESOURCE_DESC,
             texObject: CUtexObject,
         ) -> CUresult;
         #[link_name = "cuTexObjectGetTextureDesc"]
-        /// `cuTexObjectGetTextureDesc` is a function from `cuda.h`.
+        /// `cuTexObjectGetTextureDesc` is a function from `cuda.h`. It writes to `pTexDesc`.
         pub fn cuTexObjectGetTextureDesc(
             pTexDesc: *mut CUDA_TEXTURE_DESC,
             texObject: CUtexObject,
         ) -> CUresult;
         #[link_name = "cuTexObjectGetResourceViewDesc"]
-        /// `cuTexObjectGetResourceViewDesc` is a function from `cuda.h`.
+        /// `cuTexObjectGetResourceViewDesc` is a function from `cuda.h`. It writes to `pResViewDesc`.
         pub fn cuTexObjectGetResourceViewDesc(
             pResViewDesc: *mut CUDA_RESOURCE_VIEW_DESC,
             texObject: CUtexObject,
@@ -9190,13 +9190,13 @@ functions! {
         /// `cuSurfObjectDestroy` is a function from `cuda.h`.
         pub fn cuSurfObjectDestroy(surfObject: CUsurfObject) -> CUresult;
         #[link_name = "cuSurfObjectGetResourceDesc"]
-        /// `cuSurfObjectGetResourceDesc` is a function from `cuda.h`.
+        /// `cuSurfObjectGetResourceDesc` is a function from `cuda.h`. It writes to `pResDesc`.
         pub fn cuSurfObjectGetResourceDesc(
             pResDesc: *mut CUDA_RESOURCE_DESC,
             surfObject: CUsurfObject,
         ) -> CUresult;
         #[link_name = "cuTensorMapEncodeTiled"]
-        /// `cuTensorMapEncodeTiled` is a function from `cuda.h`.
+        /// `cuTensorMapEncodeTiled` is a function from `cuda.h`. It writes to `tensorMap`.
         pub fn cuTensorMapEncodeTiled(
             tensorMap: *mut CUtensorMap,
             tensorDataType: CUtensorMapDataType,
@@ -9212,7 +9212,7 @@ functions! {
             oobFill: CUtensorMapFloatOOBfill,
         ) -> CUresult;
         #[link_name = "cuTensorMapEncodeIm2col"]
-        /// `cuTensorMapEncodeIm2col` is a function from `cuda.h`.
+        /// `cuTensorMapEncodeIm2col` is a function from `cuda.h`. It writes to `tensorMap`.
         pub fn cuTensorMapEncodeIm2col(
             tensorMap: *mut CUtensorMap,
             tensorDataType: CUtensorMapDataType,
@@ -9231,7 +9231,7 @@ functions! {
             oobFill: CUtensorMapFloatOOBfill,
         ) -> CUresult;
         #[link_name = "cuTensorMapEncodeIm2colWide"]
-        /// `cuTensorMapEncodeIm2colWide` is a function from `cuda.h`.
+        /// `cuTensorMapEncodeIm2colWide` is a function from `cuda.h`. It writes to `tensorMap`.
         pub fn cuTensorMapEncodeIm2colWide(
             tensorMap: *mut CUtensorMap,
             tensorDataType: CUtensorMapDataType,
@@ -9257,7 +9257,7 @@ functions! {
             globalAddress: *mut c_void,
         ) -> CUresult;
         #[link_name = "cuDeviceCanAccessPeer"]
-        /// `cuDeviceCanAccessPeer` is a function from `cuda.h`.
+        /// `cuDeviceCanAccessPeer` is a function from `cuda.h`. It writes to `canAccessPeer`.
         pub fn cuDeviceCanAccessPeer(
             canAccessPeer: *mut c_int,
             dev: CUdevice,
@@ -9270,7 +9270,7 @@ functions! {
         /// `cuCtxDisablePeerAccess` is a function from `cuda.h`.
         pub fn cuCtxDisablePeerAccess(peerContext: CUcontext) -> CUresult;
         #[link_name = "cuDeviceGetP2PAttribute"]
-        /// `cuDeviceGetP2PAttribute` is a function from `cuda.h`.
+        /// `cuDeviceGetP2PAttribute` is a function from `cuda.h`. It writes to `value`.
         pub fn cuDeviceGetP2PAttribute(
             value: *mut c_int,
             attrib: CUdevice_P2PAttribute,
@@ -9278,7 +9278,7 @@ functions! {
             dstDevice: CUdevice,
         ) -> CUresult;
         #[link_name = "cuDeviceGetP2PAtomicCapabilities"]
-        /// `cuDeviceGetP2PAtomicCapabilities` is a function from `cuda.h`.
+        /// `cuDeviceGetP2PAtomicCapabilities` is a function from `cuda.h`. It writes to `capabilities`.
         pub fn cuDeviceGetP2PAtomicCapabilities(
             capabilities: *mut c_uint,
             operations: *const CUatomicOperation,
@@ -9290,7 +9290,7 @@ functions! {
         /// `cuGraphicsUnregisterResource` is a function from `cuda.h`.
         pub fn cuGraphicsUnregisterResource(resource: CUgraphicsResource) -> CUresult;
         #[link_name = "cuGraphicsSubResourceGetMappedArray"]
-        /// `cuGraphicsSubResourceGetMappedArray` is a function from `cuda.h`.
+        /// `cuGraphicsSubResourceGetMappedArray` is a function from `cuda.h`. It writes to `pArray`.
         pub fn cuGraphicsSubResourceGetMappedArray(
             pArray: *mut CUarray,
             resource: CUgraphicsResource,
@@ -9298,13 +9298,13 @@ functions! {
             mipLevel: c_uint,
         ) -> CUresult;
         #[link_name = "cuGraphicsResourceGetMappedMipmappedArray"]
-        /// `cuGraphicsResourceGetMappedMipmappedArray` is a function from `cuda.h`.
+        /// `cuGraphicsResourceGetMappedMipmappedArray` is a function from `cuda.h`. It writes to `pMipmappedArray`.
         pub fn cuGraphicsResourceGetMappedMipmappedArray(
             pMipmappedArray: *mut CUmipmappedArray,
             resource: CUgraphicsResource,
         ) -> CUresult;
         #[link_name = "cuGraphicsResourceGetMappedPointer_v2"]
-        /// `cuGraphicsResourceGetMappedPointer` is a function from `cuda.h`. It links as `cuGraphicsResourceGetMappedPointer_v2`.
+        /// `cuGraphicsResourceGetMappedPointer` is a function from `cuda.h`. It links as `cuGraphicsResourceGetMappedPointer_v2`. It writes to `pDevPtr`, `pSize`.
         pub fn cuGraphicsResourceGetMappedPointer(
             pDevPtr: *mut CUdeviceptr,
             pSize: *mut usize,
@@ -9331,7 +9331,7 @@ functions! {
             hStream: CUstream,
         ) -> CUresult;
         #[link_name = "cuGetProcAddress_v2"]
-        /// `cuGetProcAddress` is a function from `cuda.h`. It links as `cuGetProcAddress_v2`.
+        /// `cuGetProcAddress` is a function from `cuda.h`. It links as `cuGetProcAddress_v2`. It writes to `pfn`, `symbolStatus`.
         pub fn cuGetProcAddress(
             symbol: *const c_char,
             pfn: *mut *mut c_void,
@@ -9368,7 +9368,7 @@ functions! {
             size: *mut usize,
         ) -> CUresult;
         #[link_name = "cuGetExportTable"]
-        /// `cuGetExportTable` is a function from `cuda.h`.
+        /// `cuGetExportTable` is a function from `cuda.h`. It writes to `ppExportTable`.
         pub fn cuGetExportTable(
             ppExportTable: *mut *const c_void,
             pExportTableId: *const CUuuid,
@@ -9385,31 +9385,31 @@ functions! {
         /// `cuGreenCtxDestroy` is a function from `cuda.h`.
         pub fn cuGreenCtxDestroy(hCtx: CUgreenCtx) -> CUresult;
         #[link_name = "cuCtxFromGreenCtx"]
-        /// `cuCtxFromGreenCtx` is a function from `cuda.h`.
+        /// `cuCtxFromGreenCtx` is a function from `cuda.h`. It writes to `pContext`.
         pub fn cuCtxFromGreenCtx(pContext: *mut CUcontext, hCtx: CUgreenCtx) -> CUresult;
         #[link_name = "cuDeviceGetDevResource"]
-        /// `cuDeviceGetDevResource` is a function from `cuda.h`.
+        /// `cuDeviceGetDevResource` is a function from `cuda.h`. It writes to `resource`.
         pub fn cuDeviceGetDevResource(
             device: CUdevice,
             resource: *mut CUdevResource,
             r#type: CUdevResourceType,
         ) -> CUresult;
         #[link_name = "cuCtxGetDevResource"]
-        /// `cuCtxGetDevResource` is a function from `cuda.h`.
+        /// `cuCtxGetDevResource` is a function from `cuda.h`. It writes to `resource`.
         pub fn cuCtxGetDevResource(
             hCtx: CUcontext,
             resource: *mut CUdevResource,
             r#type: CUdevResourceType,
         ) -> CUresult;
         #[link_name = "cuGreenCtxGetDevResource"]
-        /// `cuGreenCtxGetDevResource` is a function from `cuda.h`.
+        /// `cuGreenCtxGetDevResource` is a function from `cuda.h`. It writes to `resource`.
         pub fn cuGreenCtxGetDevResource(
             hCtx: CUgreenCtx,
             resource: *mut CUdevResource,
             r#type: CUdevResourceType,
         ) -> CUresult;
         #[link_name = "cuDevSmResourceSplitByCount"]
-        /// `cuDevSmResourceSplitByCount` is a function from `cuda.h`.
+        /// `cuDevSmResourceSplitByCount` is a function from `cuda.h`. It writes to `result`, `remaining`.
         pub fn cuDevSmResourceSplitByCount(
             result: *mut CUdevResource,
             nbGroups: *mut c_uint,
@@ -9419,7 +9419,7 @@ functions! {
             minCount: c_uint,
         ) -> CUresult;
         #[link_name = "cuDevResourceGenerateDesc"]
-        /// `cuDevResourceGenerateDesc` is a function from `cuda.h`.
+        /// `cuDevResourceGenerateDesc` is a function from `cuda.h`. It writes to `phDesc`.
         pub fn cuDevResourceGenerateDesc(
             phDesc: *mut CUdevResourceDesc,
             resources: *mut CUdevResource,
@@ -9432,10 +9432,10 @@ functions! {
         /// `cuGreenCtxWaitEvent` is a function from `cuda.h`.
         pub fn cuGreenCtxWaitEvent(hCtx: CUgreenCtx, hEvent: CUevent) -> CUresult;
         #[link_name = "cuStreamGetGreenCtx"]
-        /// `cuStreamGetGreenCtx` is a function from `cuda.h`.
+        /// `cuStreamGetGreenCtx` is a function from `cuda.h`. It writes to `phCtx`.
         pub fn cuStreamGetGreenCtx(hStream: CUstream, phCtx: *mut CUgreenCtx) -> CUresult;
         #[link_name = "cuGreenCtxStreamCreate"]
-        /// `cuGreenCtxStreamCreate` is a function from `cuda.h`.
+        /// `cuGreenCtxStreamCreate` is a function from `cuda.h`. It writes to `phStream`.
         pub fn cuGreenCtxStreamCreate(
             phStream: *mut CUstream,
             greenCtx: CUgreenCtx,
@@ -9443,13 +9443,13 @@ functions! {
             priority: c_int,
         ) -> CUresult;
         #[link_name = "cuGreenCtxGetId"]
-        /// `cuGreenCtxGetId` is a function from `cuda.h`.
+        /// `cuGreenCtxGetId` is a function from `cuda.h`. It writes to `greenCtxId`.
         pub fn cuGreenCtxGetId(
             greenCtx: CUgreenCtx,
             greenCtxId: *mut c_ulonglong,
         ) -> CUresult;
         #[link_name = "cuLogsRegisterCallback"]
-        /// `cuLogsRegisterCallback` is a function from `cuda.h`.
+        /// `cuLogsRegisterCallback` is a function from `cuda.h`. It writes to `callback_out`.
         pub fn cuLogsRegisterCallback(
             callbackFunc: CUlogsCallback,
             userData: *mut c_void,
@@ -9459,7 +9459,7 @@ functions! {
         /// `cuLogsUnregisterCallback` is a function from `cuda.h`.
         pub fn cuLogsUnregisterCallback(callback: CUlogsCallbackHandle) -> CUresult;
         #[link_name = "cuLogsCurrent"]
-        /// `cuLogsCurrent` is a function from `cuda.h`.
+        /// `cuLogsCurrent` is a function from `cuda.h`. It writes to `iterator_out`.
         pub fn cuLogsCurrent(iterator_out: *mut CUlogIterator, flags: c_uint) -> CUresult;
         #[link_name = "cuLogsDumpToFile"]
         /// `cuLogsDumpToFile` is a function from `cuda.h`.
@@ -9469,7 +9469,7 @@ functions! {
             flags: c_uint,
         ) -> CUresult;
         #[link_name = "cuLogsDumpToMemory"]
-        /// `cuLogsDumpToMemory` is a function from `cuda.h`.
+        /// `cuLogsDumpToMemory` is a function from `cuda.h`. It writes to `buffer`.
         pub fn cuLogsDumpToMemory(
             iterator: *mut CUlogIterator,
             buffer: *mut c_char,
@@ -9477,13 +9477,13 @@ functions! {
             flags: c_uint,
         ) -> CUresult;
         #[link_name = "cuCheckpointProcessGetRestoreThreadId"]
-        /// `cuCheckpointProcessGetRestoreThreadId` is a function from `cuda.h`.
+        /// `cuCheckpointProcessGetRestoreThreadId` is a function from `cuda.h`. It writes to `tid`.
         pub fn cuCheckpointProcessGetRestoreThreadId(
             pid: c_int,
             tid: *mut c_int,
         ) -> CUresult;
         #[link_name = "cuCheckpointProcessGetState"]
-        /// `cuCheckpointProcessGetState` is a function from `cuda.h`.
+        /// `cuCheckpointProcessGetState` is a function from `cuda.h`. It writes to `state`.
         pub fn cuCheckpointProcessGetState(
             pid: c_int,
             state: *mut CUprocessState,

@@ -6109,20 +6109,20 @@ functions! {
         /// `cudaDeviceSetLimit` is a function from `cuda_runtime_api.h`.
         pub fn cudaDeviceSetLimit(limit: cudaLimit, value: usize) -> cudaError_t;
         #[link_name = "cudaDeviceGetLimit"]
-        /// `cudaDeviceGetLimit` is a function from `cuda_runtime_api.h`.
+        /// `cudaDeviceGetLimit` is a function from `cuda_runtime_api.h`. It writes to `pValue`.
         pub fn cudaDeviceGetLimit(pValue: *mut usize, limit: cudaLimit) -> cudaError_t;
         #[link_name = "cudaDeviceGetTexture1DLinearMaxWidth"]
-        /// `cudaDeviceGetTexture1DLinearMaxWidth` is a function from `cuda_runtime_api.h`.
+        /// `cudaDeviceGetTexture1DLinearMaxWidth` is a function from `cuda_runtime_api.h`. It writes to `maxWidthInElements`.
         pub fn cudaDeviceGetTexture1DLinearMaxWidth(
             maxWidthInElements: *mut usize,
             fmtDesc: *const cudaChannelFormatDesc,
             device: c_int,
         ) -> cudaError_t;
         #[link_name = "cudaDeviceGetCacheConfig"]
-        /// `cudaDeviceGetCacheConfig` is a function from `cuda_runtime_api.h`.
+        /// `cudaDeviceGetCacheConfig` is a function from `cuda_runtime_api.h`. It writes to `pCacheConfig`.
         pub fn cudaDeviceGetCacheConfig(pCacheConfig: *mut cudaFuncCache) -> cudaError_t;
         #[link_name = "cudaDeviceGetStreamPriorityRange"]
-        /// `cudaDeviceGetStreamPriorityRange` is a function from `cuda_runtime_api.h`.
+        /// `cudaDeviceGetStreamPriorityRange` is a function from `cuda_runtime_api.h`. It writes to `leastPriority`, `greatestPriority`.
         pub fn cudaDeviceGetStreamPriorityRange(
             leastPriority: *mut c_int,
             greatestPriority: *mut c_int,
@@ -6131,38 +6131,38 @@ functions! {
         /// `cudaDeviceSetCacheConfig` is a function from `cuda_runtime_api.h`.
         pub fn cudaDeviceSetCacheConfig(cacheConfig: cudaFuncCache) -> cudaError_t;
         #[link_name = "cudaDeviceGetByPCIBusId"]
-        /// `cudaDeviceGetByPCIBusId` is a function from `cuda_runtime_api.h`.
+        /// `cudaDeviceGetByPCIBusId` is a function from `cuda_runtime_api.h`. It writes to `device`.
         pub fn cudaDeviceGetByPCIBusId(
             device: *mut c_int,
             pciBusId: *const c_char,
         ) -> cudaError_t;
         #[link_name = "cudaDeviceGetPCIBusId"]
-        /// `cudaDeviceGetPCIBusId` is a function from `cuda_runtime_api.h`.
+        /// `cudaDeviceGetPCIBusId` is a function from `cuda_runtime_api.h`. It writes to `pciBusId`.
         pub fn cudaDeviceGetPCIBusId(
             pciBusId: *mut c_char,
             len: c_int,
             device: c_int,
         ) -> cudaError_t;
         #[link_name = "cudaIpcGetEventHandle"]
-        /// `cudaIpcGetEventHandle` is a function from `cuda_runtime_api.h`.
+        /// `cudaIpcGetEventHandle` is a function from `cuda_runtime_api.h`. It writes to `handle`.
         pub fn cudaIpcGetEventHandle(
             handle: *mut cudaIpcEventHandle_t,
             event: cudaEvent_t,
         ) -> cudaError_t;
         #[link_name = "cudaIpcOpenEventHandle"]
-        /// `cudaIpcOpenEventHandle` is a function from `cuda_runtime_api.h`.
+        /// `cudaIpcOpenEventHandle` is a function from `cuda_runtime_api.h`. It writes to `event`.
         pub fn cudaIpcOpenEventHandle(
             event: *mut cudaEvent_t,
             handle: cudaIpcEventHandle_t,
         ) -> cudaError_t;
         #[link_name = "cudaIpcGetMemHandle"]
-        /// `cudaIpcGetMemHandle` is a function from `cuda_runtime_api.h`.
+        /// `cudaIpcGetMemHandle` is a function from `cuda_runtime_api.h`. It writes to `handle`.
         pub fn cudaIpcGetMemHandle(
             handle: *mut cudaIpcMemHandle_t,
             devPtr: *mut c_void,
         ) -> cudaError_t;
         #[link_name = "cudaIpcOpenMemHandle"]
-        /// `cudaIpcOpenMemHandle` is a function from `cuda_runtime_api.h`.
+        /// `cudaIpcOpenMemHandle` is a function from `cuda_runtime_api.h`. It writes to `devPtr`.
         pub fn cudaIpcOpenMemHandle(
             devPtr: *mut *mut c_void,
             handle: cudaIpcMemHandle_t,
@@ -6178,7 +6178,7 @@ functions! {
             scope: cudaFlushGPUDirectRDMAWritesScope,
         ) -> cudaError_t;
         #[link_name = "cudaDeviceRegisterAsyncNotification"]
-        /// `cudaDeviceRegisterAsyncNotification` is a function from `cuda_runtime_api.h`.
+        /// `cudaDeviceRegisterAsyncNotification` is a function from `cuda_runtime_api.h`. It writes to `callback`.
         pub fn cudaDeviceRegisterAsyncNotification(
             device: c_int,
             callbackFunc: cudaAsyncCallback,
@@ -6192,7 +6192,7 @@ functions! {
             callback: cudaAsyncCallbackHandle_t,
         ) -> cudaError_t;
         #[link_name = "cudaDeviceGetSharedMemConfig"]
-        /// `cudaDeviceGetSharedMemConfig` is a function from `cuda_runtime_api.h`. Deprecated.
+        /// `cudaDeviceGetSharedMemConfig` is a function from `cuda_runtime_api.h`. It writes to `pConfig`. Deprecated.
         #[deprecated]
         pub fn cudaDeviceGetSharedMemConfig(
             pConfig: *mut cudaSharedMemConfig,
@@ -6214,23 +6214,23 @@ functions! {
         /// `cudaGetErrorString` is a function from `cuda_runtime_api.h`.
         pub fn cudaGetErrorString(error: cudaError_t) -> *const c_char;
         #[link_name = "cudaGetDeviceCount"]
-        /// `cudaGetDeviceCount` is a function from `cuda_runtime_api.h`.
+        /// `cudaGetDeviceCount` is a function from `cuda_runtime_api.h`. It writes to `count`.
         pub fn cudaGetDeviceCount(count: *mut c_int) -> cudaError_t;
         #[link_name = "cudaGetDeviceProperties"]
-        /// `cudaGetDeviceProperties` is a function from `cuda_runtime_api.h`.
+        /// `cudaGetDeviceProperties` is a function from `cuda_runtime_api.h`. It writes to `prop`.
         pub fn cudaGetDeviceProperties(
             prop: *mut cudaDeviceProp,
             device: c_int,
         ) -> cudaError_t;
         #[link_name = "cudaDeviceGetAttribute"]
-        /// `cudaDeviceGetAttribute` is a function from `cuda_runtime_api.h`.
+        /// `cudaDeviceGetAttribute` is a function from `cuda_runtime_api.h`. It writes to `value`.
         pub fn cudaDeviceGetAttribute(
             value: *mut c_int,
             attr: cudaDeviceAttr,
             device: c_int,
         ) -> cudaError_t;
         #[link_name = "cudaDeviceGetHostAtomicCapabilities"]
-        /// `cudaDeviceGetHostAtomicCapabilities` is a function from `cuda_runtime_api.h`.
+        /// `cudaDeviceGetHostAtomicCapabilities` is a function from `cuda_runtime_api.h`. It writes to `capabilities`.
         pub fn cudaDeviceGetHostAtomicCapabilities(
             capabilities: *mut c_uint,
             operations: *const cudaAtomicOperation,
@@ -6238,7 +6238,7 @@ functions! {
             device: c_int,
         ) -> cudaError_t;
         #[link_name = "cudaDeviceGetDefaultMemPool"]
-        /// `cudaDeviceGetDefaultMemPool` is a function from `cuda_runtime_api.h`.
+        /// `cudaDeviceGetDefaultMemPool` is a function from `cuda_runtime_api.h`. It writes to `memPool`.
         pub fn cudaDeviceGetDefaultMemPool(
             memPool: *mut cudaMemPool_t,
             device: c_int,
@@ -6247,7 +6247,7 @@ functions! {
         /// `cudaDeviceSetMemPool` is a function from `cuda_runtime_api.h`.
         pub fn cudaDeviceSetMemPool(device: c_int, memPool: cudaMemPool_t) -> cudaError_t;
         #[link_name = "cudaDeviceGetMemPool"]
-        /// `cudaDeviceGetMemPool` is a function from `cuda_runtime_api.h`.
+        /// `cudaDeviceGetMemPool` is a function from `cuda_runtime_api.h`. It writes to `memPool`.
         pub fn cudaDeviceGetMemPool(
             memPool: *mut cudaMemPool_t,
             device: c_int,
@@ -6260,7 +6260,7 @@ functions! {
             flags: c_int,
         ) -> cudaError_t;
         #[link_name = "cudaDeviceGetP2PAttribute"]
-        /// `cudaDeviceGetP2PAttribute` is a function from `cuda_runtime_api.h`.
+        /// `cudaDeviceGetP2PAttribute` is a function from `cuda_runtime_api.h`. It writes to `value`.
         pub fn cudaDeviceGetP2PAttribute(
             value: *mut c_int,
             attr: cudaDeviceP2PAttr,
@@ -6268,7 +6268,7 @@ functions! {
             dstDevice: c_int,
         ) -> cudaError_t;
         #[link_name = "cudaDeviceGetP2PAtomicCapabilities"]
-        /// `cudaDeviceGetP2PAtomicCapabilities` is a function from `cuda_runtime_api.h`.
+        /// `cudaDeviceGetP2PAtomicCapabilities` is a function from `cuda_runtime_api.h`. It writes to `capabilities`.
         pub fn cudaDeviceGetP2PAtomicCapabilities(
             capabilities: *mut c_uint,
             operations: *const cudaAtomicOperation,
@@ -6277,7 +6277,7 @@ functions! {
             dstDevice: c_int,
         ) -> cudaError_t;
         #[link_name = "cudaChooseDevice"]
-        /// `cudaChooseDevice` is a function from `cuda_runtime_api.h`.
+        /// `cudaChooseDevice` is a function from `cuda_runtime_api.h`. It writes to `device`.
         pub fn cudaChooseDevice(
             device: *mut c_int,
             prop: *const cudaDeviceProp,
@@ -6293,7 +6293,7 @@ functions! {
         /// `cudaSetDevice` is a function from `cuda_runtime_api.h`.
         pub fn cudaSetDevice(device: c_int) -> cudaError_t;
         #[link_name = "cudaGetDevice"]
-        /// `cudaGetDevice` is a function from `cuda_runtime_api.h`.
+        /// `cudaGetDevice` is a function from `cuda_runtime_api.h`. It writes to `device`.
         pub fn cudaGetDevice(device: *mut c_int) -> cudaError_t;
         #[link_name = "cudaSetValidDevices"]
         /// `cudaSetValidDevices` is a function from `cuda_runtime_api.h`.
@@ -6302,7 +6302,7 @@ functions! {
         /// `cudaSetDeviceFlags` is a function from `cuda_runtime_api.h`.
         pub fn cudaSetDeviceFlags(flags: c_uint) -> cudaError_t;
         #[link_name = "cudaGetDeviceFlags"]
-        /// `cudaGetDeviceFlags` is a function from `cuda_runtime_api.h`.
+        /// `cudaGetDeviceFlags` is a function from `cuda_runtime_api.h`. It writes to `flags`.
         pub fn cudaGetDeviceFlags(flags: *mut c_uint) -> cudaError_t;
         #[link_name = "cudaStreamCreate"]
         /// `cudaStreamCreate` is a function from `cuda_runtime_api.h`. It writes to `pStream`.
@@ -6321,22 +6321,22 @@ functions! {
             priority: c_int,
         ) -> cudaError_t;
         #[link_name = "cudaStreamGetPriority"]
-        /// `cudaStreamGetPriority` is a function from `cuda_runtime_api.h`.
+        /// `cudaStreamGetPriority` is a function from `cuda_runtime_api.h`. It writes to `priority`.
         pub fn cudaStreamGetPriority(
             hStream: cudaStream_t,
             priority: *mut c_int,
         ) -> cudaError_t;
         #[link_name = "cudaStreamGetFlags"]
-        /// `cudaStreamGetFlags` is a function from `cuda_runtime_api.h`.
+        /// `cudaStreamGetFlags` is a function from `cuda_runtime_api.h`. It writes to `flags`.
         pub fn cudaStreamGetFlags(hStream: cudaStream_t, flags: *mut c_uint) -> cudaError_t;
         #[link_name = "cudaStreamGetId"]
-        /// `cudaStreamGetId` is a function from `cuda_runtime_api.h`.
+        /// `cudaStreamGetId` is a function from `cuda_runtime_api.h`. It writes to `streamId`.
         pub fn cudaStreamGetId(
             hStream: cudaStream_t,
             streamId: *mut c_ulonglong,
         ) -> cudaError_t;
         #[link_name = "cudaStreamGetDevice"]
-        /// `cudaStreamGetDevice` is a function from `cuda_runtime_api.h`.
+        /// `cudaStreamGetDevice` is a function from `cuda_runtime_api.h`. It writes to `device`.
         pub fn cudaStreamGetDevice(hStream: cudaStream_t, device: *mut c_int) -> cudaError_t;
         #[link_name = "cudaCtxResetPersistingL2Cache"]
         /// `cudaCtxResetPersistingL2Cache` is a function from `cuda_runtime_api.h`.
@@ -6412,19 +6412,19 @@ functions! {
             mode: *mut cudaStreamCaptureMode,
         ) -> cudaError_t;
         #[link_name = "cudaStreamEndCapture"]
-        /// `cudaStreamEndCapture` is a function from `cuda_runtime_api.h`.
+        /// `cudaStreamEndCapture` is a function from `cuda_runtime_api.h`. It writes to `pGraph`.
         pub fn cudaStreamEndCapture(
             stream: cudaStream_t,
             pGraph: *mut cudaGraph_t,
         ) -> cudaError_t;
         #[link_name = "cudaStreamIsCapturing"]
-        /// `cudaStreamIsCapturing` is a function from `cuda_runtime_api.h`.
+        /// `cudaStreamIsCapturing` is a function from `cuda_runtime_api.h`. It writes to `pCaptureStatus`.
         pub fn cudaStreamIsCapturing(
             stream: cudaStream_t,
             pCaptureStatus: *mut cudaStreamCaptureStatus,
         ) -> cudaError_t;
         #[link_name = "cudaStreamGetCaptureInfo"]
-        /// `cudaStreamGetCaptureInfo` is a function from `cuda_runtime_api.h`.
+        /// `cudaStreamGetCaptureInfo` is a function from `cuda_runtime_api.h`. It writes to `captureStatus_out`, `id_out`, `graph_out`, `dependencies_out`, `edgeData_out`, `numDependencies_out`.
         pub fn cudaStreamGetCaptureInfo(
             stream: cudaStream_t,
             captureStatus_out: *mut cudaStreamCaptureStatus,
@@ -6472,7 +6472,7 @@ functions! {
         /// `cudaEventDestroy` is a function from `cuda_runtime_api.h`.
         pub fn cudaEventDestroy(event: cudaEvent_t) -> cudaError_t;
         #[link_name = "cudaEventElapsedTime"]
-        /// `cudaEventElapsedTime` is a function from `cuda_runtime_api.h`.
+        /// `cudaEventElapsedTime` is a function from `cuda_runtime_api.h`. It writes to `ms`.
         pub fn cudaEventElapsedTime(
             ms: *mut f32,
             start: cudaEvent_t,
@@ -6485,14 +6485,14 @@ functions! {
             memHandleDesc: *const cudaExternalMemoryHandleDesc,
         ) -> cudaError_t;
         #[link_name = "cudaExternalMemoryGetMappedBuffer"]
-        /// `cudaExternalMemoryGetMappedBuffer` is a function from `cuda_runtime_api.h`.
+        /// `cudaExternalMemoryGetMappedBuffer` is a function from `cuda_runtime_api.h`. It writes to `devPtr`.
         pub fn cudaExternalMemoryGetMappedBuffer(
             devPtr: *mut *mut c_void,
             extMem: cudaExternalMemory_t,
             bufferDesc: *const cudaExternalMemoryBufferDesc,
         ) -> cudaError_t;
         #[link_name = "cudaExternalMemoryGetMappedMipmappedArray"]
-        /// `cudaExternalMemoryGetMappedMipmappedArray` is a function from `cuda_runtime_api.h`.
+        /// `cudaExternalMemoryGetMappedMipmappedArray` is a function from `cuda_runtime_api.h`. It writes to `mipmap`.
         pub fn cudaExternalMemoryGetMappedMipmappedArray(
             mipmap: *mut cudaMipmappedArray_t,
             extMem: cudaExternalMemory_t,
@@ -6560,7 +6560,7 @@ functions! {
             cacheConfig: cudaFuncCache,
         ) -> cudaError_t;
         #[link_name = "cudaFuncGetAttributes"]
-        /// `cudaFuncGetAttributes` is a function from `cuda_runtime_api.h`.
+        /// `cudaFuncGetAttributes` is a function from `cuda_runtime_api.h`. It writes to `attr`.
         pub fn cudaFuncGetAttributes(
             attr: *mut cudaFuncAttributes,
             func: *const c_void,
@@ -6573,10 +6573,10 @@ functions! {
             value: c_int,
         ) -> cudaError_t;
         #[link_name = "cudaFuncGetName"]
-        /// `cudaFuncGetName` is a function from `cuda_runtime_api.h`.
+        /// `cudaFuncGetName` is a function from `cuda_runtime_api.h`. It writes to `name`.
         pub fn cudaFuncGetName(name: *mut *const c_char, func: *const c_void) -> cudaError_t;
         #[link_name = "cudaFuncGetParamInfo"]
-        /// `cudaFuncGetParamInfo` is a function from `cuda_runtime_api.h`.
+        /// `cudaFuncGetParamInfo` is a function from `cuda_runtime_api.h`. It writes to `paramOffset`, `paramSize`.
         pub fn cudaFuncGetParamInfo(
             func: *const c_void,
             paramIndex: usize,
@@ -6598,7 +6598,7 @@ functions! {
             config: cudaSharedMemConfig,
         ) -> cudaError_t;
         #[link_name = "cudaOccupancyMaxActiveBlocksPerMultiprocessor"]
-        /// `cudaOccupancyMaxActiveBlocksPerMultiprocessor` is a function from `cuda_runtime_api.h`.
+        /// `cudaOccupancyMaxActiveBlocksPerMultiprocessor` is a function from `cuda_runtime_api.h`. It writes to `numBlocks`.
         pub fn cudaOccupancyMaxActiveBlocksPerMultiprocessor(
             numBlocks: *mut c_int,
             func: *const c_void,
@@ -6606,7 +6606,7 @@ functions! {
             dynamicSMemSize: usize,
         ) -> cudaError_t;
         #[link_name = "cudaOccupancyAvailableDynamicSMemPerBlock"]
-        /// `cudaOccupancyAvailableDynamicSMemPerBlock` is a function from `cuda_runtime_api.h`.
+        /// `cudaOccupancyAvailableDynamicSMemPerBlock` is a function from `cuda_runtime_api.h`. It writes to `dynamicSmemSize`.
         pub fn cudaOccupancyAvailableDynamicSMemPerBlock(
             dynamicSmemSize: *mut usize,
             func: *const c_void,
@@ -6614,7 +6614,7 @@ functions! {
             blockSize: c_int,
         ) -> cudaError_t;
         #[link_name = "cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags"]
-        /// `cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags` is a function from `cuda_runtime_api.h`.
+        /// `cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags` is a function from `cuda_runtime_api.h`. It writes to `numBlocks`.
         pub fn cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
             numBlocks: *mut c_int,
             func: *const c_void,
@@ -6623,34 +6623,34 @@ functions! {
             flags: c_uint,
         ) -> cudaError_t;
         #[link_name = "cudaOccupancyMaxPotentialClusterSize"]
-        /// `cudaOccupancyMaxPotentialClusterSize` is a function from `cuda_runtime_api.h`.
+        /// `cudaOccupancyMaxPotentialClusterSize` is a function from `cuda_runtime_api.h`. It writes to `clusterSize`.
         pub fn cudaOccupancyMaxPotentialClusterSize(
             clusterSize: *mut c_int,
             func: *const c_void,
             launchConfig: *const cudaLaunchConfig_t,
         ) -> cudaError_t;
         #[link_name = "cudaOccupancyMaxActiveClusters"]
-        /// `cudaOccupancyMaxActiveClusters` is a function from `cuda_runtime_api.h`.
+        /// `cudaOccupancyMaxActiveClusters` is a function from `cuda_runtime_api.h`. It writes to `numClusters`.
         pub fn cudaOccupancyMaxActiveClusters(
             numClusters: *mut c_int,
             func: *const c_void,
             launchConfig: *const cudaLaunchConfig_t,
         ) -> cudaError_t;
         #[link_name = "cudaMallocManaged"]
-        /// `cudaMallocManaged` is a function from `cuda_runtime_api.h`.
+        /// `cudaMallocManaged` is a function from `cuda_runtime_api.h`. It writes to `devPtr`.
         pub fn cudaMallocManaged(
             devPtr: *mut *mut c_void,
             size: usize,
             flags: c_uint,
         ) -> cudaError_t;
         #[link_name = "cudaMalloc"]
-        /// `cudaMalloc` is a function from `cuda_runtime_api.h`.
+        /// `cudaMalloc` is a function from `cuda_runtime_api.h`. It writes to `devPtr`.
         pub fn cudaMalloc(devPtr: *mut *mut c_void, size: usize) -> cudaError_t;
         #[link_name = "cudaMallocHost"]
-        /// `cudaMallocHost` is a function from `cuda_runtime_api.h`.
+        /// `cudaMallocHost` is a function from `cuda_runtime_api.h`. It writes to `ptr`.
         pub fn cudaMallocHost(ptr: *mut *mut c_void, size: usize) -> cudaError_t;
         #[link_name = "cudaMallocPitch"]
-        /// `cudaMallocPitch` is a function from `cuda_runtime_api.h`.
+        /// `cudaMallocPitch` is a function from `cuda_runtime_api.h`. It writes to `devPtr`, `pitch`.
         pub fn cudaMallocPitch(
             devPtr: *mut *mut c_void,
             pitch: *mut usize,
@@ -6658,7 +6658,7 @@ functions! {
             height: usize,
         ) -> cudaError_t;
         #[link_name = "cudaMallocArray"]
-        /// `cudaMallocArray` is a function from `cuda_runtime_api.h`.
+        /// `cudaMallocArray` is a function from `cuda_runtime_api.h`. It writes to `array`.
         pub fn cudaMallocArray(
             array: *mut cudaArray_t,
             desc: *const cudaChannelFormatDesc,
@@ -6679,7 +6679,7 @@ functions! {
         /// `cudaFreeMipmappedArray` is a function from `cuda_runtime_api.h`.
         pub fn cudaFreeMipmappedArray(mipmappedArray: cudaMipmappedArray_t) -> cudaError_t;
         #[link_name = "cudaHostAlloc"]
-        /// `cudaHostAlloc` is a function from `cuda_runtime_api.h`.
+        /// `cudaHostAlloc` is a function from `cuda_runtime_api.h`. It writes to `pHost`.
         pub fn cudaHostAlloc(
             pHost: *mut *mut c_void,
             size: usize,
@@ -6692,23 +6692,23 @@ functions! {
         /// `cudaHostUnregister` is a function from `cuda_runtime_api.h`.
         pub fn cudaHostUnregister(ptr: *mut c_void) -> cudaError_t;
         #[link_name = "cudaHostGetDevicePointer"]
-        /// `cudaHostGetDevicePointer` is a function from `cuda_runtime_api.h`.
+        /// `cudaHostGetDevicePointer` is a function from `cuda_runtime_api.h`. It writes to `pDevice`.
         pub fn cudaHostGetDevicePointer(
             pDevice: *mut *mut c_void,
             pHost: *mut c_void,
             flags: c_uint,
         ) -> cudaError_t;
         #[link_name = "cudaHostGetFlags"]
-        /// `cudaHostGetFlags` is a function from `cuda_runtime_api.h`.
+        /// `cudaHostGetFlags` is a function from `cuda_runtime_api.h`. It writes to `pFlags`.
         pub fn cudaHostGetFlags(pFlags: *mut c_uint, pHost: *mut c_void) -> cudaError_t;
         #[link_name = "cudaMalloc3D"]
-        /// `cudaMalloc3D` is a function from `cuda_runtime_api.h`.
+        /// `cudaMalloc3D` is a function from `cuda_runtime_api.h`. It writes to `pitchedDevPtr`.
         pub fn cudaMalloc3D(
             pitchedDevPtr: *mut cudaPitchedPtr,
             extent: cudaExtent,
         ) -> cudaError_t;
         #[link_name = "cudaMalloc3DArray"]
-        /// `cudaMalloc3DArray` is a function from `cuda_runtime_api.h`.
+        /// `cudaMalloc3DArray` is a function from `cuda_runtime_api.h`. It writes to `array`.
         pub fn cudaMalloc3DArray(
             array: *mut cudaArray_t,
             desc: *const cudaChannelFormatDesc,
@@ -6716,7 +6716,7 @@ functions! {
             flags: c_uint,
         ) -> cudaError_t;
         #[link_name = "cudaMallocMipmappedArray"]
-        /// `cudaMallocMipmappedArray` is a function from `cuda_runtime_api.h`.
+        /// `cudaMallocMipmappedArray` is a function from `cuda_runtime_api.h`. It writes to `mipmappedArray`.
         pub fn cudaMallocMipmappedArray(
             mipmappedArray: *mut cudaMipmappedArray_t,
             desc: *const cudaChannelFormatDesc,
@@ -6725,7 +6725,7 @@ functions! {
             flags: c_uint,
         ) -> cudaError_t;
         #[link_name = "cudaGetMipmappedArrayLevel"]
-        /// `cudaGetMipmappedArrayLevel` is a function from `cuda_runtime_api.h`.
+        /// `cudaGetMipmappedArrayLevel` is a function from `cuda_runtime_api.h`. It writes to `levelArray`.
         pub fn cudaGetMipmappedArrayLevel(
             levelArray: *mut cudaArray_t,
             mipmappedArray: cudaMipmappedArray_const_t,
@@ -6750,10 +6750,10 @@ functions! {
             stream: cudaStream_t,
         ) -> cudaError_t;
         #[link_name = "cudaMemGetInfo"]
-        /// `cudaMemGetInfo` is a function from `cuda_runtime_api.h`.
+        /// `cudaMemGetInfo` is a function from `cuda_runtime_api.h`. It writes to `free`, `total`.
         pub fn cudaMemGetInfo(free: *mut usize, total: *mut usize) -> cudaError_t;
         #[link_name = "cudaArrayGetInfo"]
-        /// `cudaArrayGetInfo` is a function from `cuda_runtime_api.h`.
+        /// `cudaArrayGetInfo` is a function from `cuda_runtime_api.h`. It writes to `desc`, `extent`, `flags`.
         pub fn cudaArrayGetInfo(
             desc: *mut cudaChannelFormatDesc,
             extent: *mut cudaExtent,
@@ -6761,7 +6761,7 @@ functions! {
             array: cudaArray_t,
         ) -> cudaError_t;
         #[link_name = "cudaArrayGetPlane"]
-        /// `cudaArrayGetPlane` is a function from `cuda_runtime_api.h`.
+        /// `cudaArrayGetPlane` is a function from `cuda_runtime_api.h`. It writes to `pPlaneArray`.
         pub fn cudaArrayGetPlane(
             pPlaneArray: *mut cudaArray_t,
             hArray: cudaArray_t,
@@ -7019,13 +7019,13 @@ functions! {
             stream: cudaStream_t,
         ) -> cudaError_t;
         #[link_name = "cudaGetSymbolAddress"]
-        /// `cudaGetSymbolAddress` is a function from `cuda_runtime_api.h`.
+        /// `cudaGetSymbolAddress` is a function from `cuda_runtime_api.h`. It writes to `devPtr`.
         pub fn cudaGetSymbolAddress(
             devPtr: *mut *mut c_void,
             symbol: *const c_void,
         ) -> cudaError_t;
         #[link_name = "cudaGetSymbolSize"]
-        /// `cudaGetSymbolSize` is a function from `cuda_runtime_api.h`.
+        /// `cudaGetSymbolSize` is a function from `cuda_runtime_api.h`. It writes to `size`.
         pub fn cudaGetSymbolSize(size: *mut usize, symbol: *const c_void) -> cudaError_t;
         #[link_name = "cudaMemPrefetchAsync"]
         /// `cudaMemPrefetchAsync` is a function from `cuda_runtime_api.h`.
@@ -7209,14 +7209,14 @@ functions! {
         /// `cudaMemPoolDestroy` is a function from `cuda_runtime_api.h`.
         pub fn cudaMemPoolDestroy(memPool: cudaMemPool_t) -> cudaError_t;
         #[link_name = "cudaMemGetDefaultMemPool"]
-        /// `cudaMemGetDefaultMemPool` is a function from `cuda_runtime_api.h`.
+        /// `cudaMemGetDefaultMemPool` is a function from `cuda_runtime_api.h`. It writes to `memPool`.
         pub fn cudaMemGetDefaultMemPool(
             memPool: *mut cudaMemPool_t,
             location: *mut cudaMemLocation,
             r#type: cudaMemAllocationType,
         ) -> cudaError_t;
         #[link_name = "cudaMemGetMemPool"]
-        /// `cudaMemGetMemPool` is a function from `cuda_runtime_api.h`.
+        /// `cudaMemGetMemPool` is a function from `cuda_runtime_api.h`. It writes to `memPool`.
         pub fn cudaMemGetMemPool(
             memPool: *mut cudaMemPool_t,
             location: *mut cudaMemLocation,
@@ -7246,7 +7246,7 @@ functions! {
             flags: c_uint,
         ) -> cudaError_t;
         #[link_name = "cudaMemPoolImportFromShareableHandle"]
-        /// `cudaMemPoolImportFromShareableHandle` is a function from `cuda_runtime_api.h`.
+        /// `cudaMemPoolImportFromShareableHandle` is a function from `cuda_runtime_api.h`. It writes to `memPool`.
         pub fn cudaMemPoolImportFromShareableHandle(
             memPool: *mut cudaMemPool_t,
             shareableHandle: *mut c_void,
@@ -7254,26 +7254,26 @@ functions! {
             flags: c_uint,
         ) -> cudaError_t;
         #[link_name = "cudaMemPoolExportPointer"]
-        /// `cudaMemPoolExportPointer` is a function from `cuda_runtime_api.h`.
+        /// `cudaMemPoolExportPointer` is a function from `cuda_runtime_api.h`. It writes to `exportData`.
         pub fn cudaMemPoolExportPointer(
             exportData: *mut cudaMemPoolPtrExportData,
             ptr: *mut c_void,
         ) -> cudaError_t;
         #[link_name = "cudaMemPoolImportPointer"]
-        /// `cudaMemPoolImportPointer` is a function from `cuda_runtime_api.h`.
+        /// `cudaMemPoolImportPointer` is a function from `cuda_runtime_api.h`. It writes to `ptr`.
         pub fn cudaMemPoolImportPointer(
             ptr: *mut *mut c_void,
             memPool: cudaMemPool_t,
             exportData: *mut cudaMemPoolPtrExportData,
         ) -> cudaError_t;
         #[link_name = "cudaPointerGetAttributes"]
-        /// `cudaPointerGetAttributes` is a function from `cuda_runtime_api.h`.
+        /// `cudaPointerGetAttributes` is a function from `cuda_runtime_api.h`. It writes to `attributes`.
         pub fn cudaPointerGetAttributes(
             attributes: *mut cudaPointerAttributes,
             ptr: *const c_void,
         ) -> cudaError_t;
         #[link_name = "cudaDeviceCanAccessPeer"]
-        /// `cudaDeviceCanAccessPeer` is a function from `cuda_runtime_api.h`.
+        /// `cudaDeviceCanAccessPeer` is a function from `cuda_runtime_api.h`. It writes to `canAccessPeer`.
         pub fn cudaDeviceCanAccessPeer(
             canAccessPeer: *mut c_int,
             device: c_int,
@@ -7311,14 +7311,14 @@ functions! {
             stream: cudaStream_t,
         ) -> cudaError_t;
         #[link_name = "cudaGraphicsResourceGetMappedPointer"]
-        /// `cudaGraphicsResourceGetMappedPointer` is a function from `cuda_runtime_api.h`.
+        /// `cudaGraphicsResourceGetMappedPointer` is a function from `cuda_runtime_api.h`. It writes to `devPtr`, `size`.
         pub fn cudaGraphicsResourceGetMappedPointer(
             devPtr: *mut *mut c_void,
             size: *mut usize,
             resource: cudaGraphicsResource_t,
         ) -> cudaError_t;
         #[link_name = "cudaGraphicsSubResourceGetMappedArray"]
-        /// `cudaGraphicsSubResourceGetMappedArray` is a function from `cuda_runtime_api.h`.
+        /// `cudaGraphicsSubResourceGetMappedArray` is a function from `cuda_runtime_api.h`. It writes to `array`.
         pub fn cudaGraphicsSubResourceGetMappedArray(
             array: *mut cudaArray_t,
             resource: cudaGraphicsResource_t,
@@ -7326,13 +7326,13 @@ functions! {
             mipLevel: c_uint,
         ) -> cudaError_t;
         #[link_name = "cudaGraphicsResourceGetMappedMipmappedArray"]
-        /// `cudaGraphicsResourceGetMappedMipmappedArray` is a function from `cuda_runtime_api.h`.
+        /// `cudaGraphicsResourceGetMappedMipmappedArray` is a function from `cuda_runtime_api.h`. It writes to `mipmappedArray`.
         pub fn cudaGraphicsResourceGetMappedMipmappedArray(
             mipmappedArray: *mut cudaMipmappedArray_t,
             resource: cudaGraphicsResource_t,
         ) -> cudaError_t;
         #[link_name = "cudaGetChannelDesc"]
-        /// `cudaGetChannelDesc` is a function from `cuda_runtime_api.h`.
+        /// `cudaGetChannelDesc` is a function from `cuda_runtime_api.h`. It writes to `desc`.
         pub fn cudaGetChannelDesc(
             desc: *mut cudaChannelFormatDesc,
             array: cudaArray_const_t,
@@ -7358,19 +7358,19 @@ functions! {
         /// `cudaDestroyTextureObject` is a function from `cuda_runtime_api.h`.
         pub fn cudaDestroyTextureObject(texObject: cudaTextureObject_t) -> cudaError_t;
         #[link_name = "cudaGetTextureObjectResourceDesc"]
-        /// `cudaGetTextureObjectResourceDesc` is a function from `cuda_runtime_api.h`.
+        /// `cudaGetTextureObjectResourceDesc` is a function from `cuda_runtime_api.h`. It writes to `pResDesc`.
         pub fn cudaGetTextureObjectResourceDesc(
             pResDesc: *mut cudaResourceDesc,
             texObject: cudaTextureObject_t,
         ) -> cudaError_t;
         #[link_name = "cudaGetTextureObjectTextureDesc"]
-        /// `cudaGetTextureObjectTextureDesc` is a function from `cuda_runtime_api.h`.
+        /// `cudaGetTextureObjectTextureDesc` is a function from `cuda_runtime_api.h`. It writes to `pTexDesc`.
         pub fn cudaGetTextureObjectTextureDesc(
             pTexDesc: *mut cudaTextureDesc,
             texObject: cudaTextureObject_t,
         ) -> cudaError_t;
         #[link_name = "cudaGetTextureObjectResourceViewDesc"]
-        /// `cudaGetTextureObjectResourceViewDesc` is a function from `cuda_runtime_api.h`.
+        /// `cudaGetTextureObjectResourceViewDesc` is a function from `cuda_runtime_api.h`. It writes to `pResViewDesc`.
         pub fn cudaGetTextureObjectResourceViewDesc(
             pResViewDesc: *mut cudaResourceViewDesc,
             texObject: cudaTextureObject_t,
@@ -7385,19 +7385,19 @@ functions! {
         /// `cudaDestroySurfaceObject` is a function from `cuda_runtime_api.h`.
         pub fn cudaDestroySurfaceObject(surfObject: cudaSurfaceObject_t) -> cudaError_t;
         #[link_name = "cudaGetSurfaceObjectResourceDesc"]
-        /// `cudaGetSurfaceObjectResourceDesc` is a function from `cuda_runtime_api.h`.
+        /// `cudaGetSurfaceObjectResourceDesc` is a function from `cuda_runtime_api.h`. It writes to `pResDesc`.
         pub fn cudaGetSurfaceObjectResourceDesc(
             pResDesc: *mut cudaResourceDesc,
             surfObject: cudaSurfaceObject_t,
         ) -> cudaError_t;
         #[link_name = "cudaDriverGetVersion"]
-        /// `cudaDriverGetVersion` is a function from `cuda_runtime_api.h`.
+        /// `cudaDriverGetVersion` is a function from `cuda_runtime_api.h`. It writes to `driverVersion`.
         pub fn cudaDriverGetVersion(driverVersion: *mut c_int) -> cudaError_t;
         #[link_name = "cudaRuntimeGetVersion"]
-        /// `cudaRuntimeGetVersion` is a function from `cuda_runtime_api.h`.
+        /// `cudaRuntimeGetVersion` is a function from `cuda_runtime_api.h`. It writes to `runtimeVersion`.
         pub fn cudaRuntimeGetVersion(runtimeVersion: *mut c_int) -> cudaError_t;
         #[link_name = "cudaLogsRegisterCallback"]
-        /// `cudaLogsRegisterCallback` is a function from `cuda_runtime_api.h`.
+        /// `cudaLogsRegisterCallback` is a function from `cuda_runtime_api.h`. It writes to `callback_out`.
         pub fn cudaLogsRegisterCallback(
             callbackFunc: cudaLogsCallback_t,
             userData: *mut c_void,
@@ -7407,7 +7407,7 @@ functions! {
         /// `cudaLogsUnregisterCallback` is a function from `cuda_runtime_api.h`.
         pub fn cudaLogsUnregisterCallback(callback: cudaLogsCallbackHandle) -> cudaError_t;
         #[link_name = "cudaLogsCurrent"]
-        /// `cudaLogsCurrent` is a function from `cuda_runtime_api.h`.
+        /// `cudaLogsCurrent` is a function from `cuda_runtime_api.h`. It writes to `iterator_out`.
         pub fn cudaLogsCurrent(
             iterator_out: *mut cudaLogIterator,
             flags: c_uint,
@@ -7420,7 +7420,7 @@ functions! {
             flags: c_uint,
         ) -> cudaError_t;
         #[link_name = "cudaLogsDumpToMemory"]
-        /// `cudaLogsDumpToMemory` is a function from `cuda_runtime_api.h`.
+        /// `cudaLogsDumpToMemory` is a function from `cuda_runtime_api.h`. It writes to `buffer`.
         pub fn cudaLogsDumpToMemory(
             iterator: *mut cudaLogIterator,
             buffer: *mut c_char,
@@ -7431,7 +7431,7 @@ functions! {
         /// `cudaGraphCreate` is a function from `cuda_runtime_api.h`. It writes to `pGraph`.
         pub fn cudaGraphCreate(pGraph: *mut cudaGraph_t, flags: c_uint) -> cudaError_t;
         #[link_name = "cudaGraphAddKernelNode"]
-        /// `cudaGraphAddKernelNode` is a function from `cuda_runtime_api.h`.
+        /// `cudaGraphAddKernelNode` is a function from `cuda_runtime_api.h`. It writes to `pGraphNode`.
         pub fn cudaGraphAddKernelNode(
             pGraphNode: *mut cudaGraphNode_t,
             graph: cudaGraph_t,
@@ -7440,7 +7440,7 @@ functions! {
             pNodeParams: *const cudaKernelNodeParams,
         ) -> cudaError_t;
         #[link_name = "cudaGraphKernelNodeGetParams"]
-        /// `cudaGraphKernelNodeGetParams` is a function from `cuda_runtime_api.h`.
+        /// `cudaGraphKernelNodeGetParams` is a function from `cuda_runtime_api.h`. It writes to `pNodeParams`.
         pub fn cudaGraphKernelNodeGetParams(
             node: cudaGraphNode_t,
             pNodeParams: *mut cudaKernelNodeParams,
@@ -7472,7 +7472,7 @@ functions! {
             value: *const cudaLaunchAttributeValue,
         ) -> cudaError_t;
         #[link_name = "cudaGraphAddMemcpyNode"]
-        /// `cudaGraphAddMemcpyNode` is a function from `cuda_runtime_api.h`.
+        /// `cudaGraphAddMemcpyNode` is a function from `cuda_runtime_api.h`. It writes to `pGraphNode`.
         pub fn cudaGraphAddMemcpyNode(
             pGraphNode: *mut cudaGraphNode_t,
             graph: cudaGraph_t,
@@ -7481,7 +7481,7 @@ functions! {
             pCopyParams: *const cudaMemcpy3DParms,
         ) -> cudaError_t;
         #[link_name = "cudaGraphAddMemcpyNodeToSymbol"]
-        /// `cudaGraphAddMemcpyNodeToSymbol` is a function from `cuda_runtime_api.h`.
+        /// `cudaGraphAddMemcpyNodeToSymbol` is a function from `cuda_runtime_api.h`. It writes to `pGraphNode`.
         pub fn cudaGraphAddMemcpyNodeToSymbol(
             pGraphNode: *mut cudaGraphNode_t,
             graph: cudaGraph_t,
@@ -7494,7 +7494,7 @@ functions! {
             kind: cudaMemcpyKind,
         ) -> cudaError_t;
         #[link_name = "cudaGraphAddMemcpyNodeFromSymbol"]
-        /// `cudaGraphAddMemcpyNodeFromSymbol` is a function from `cuda_runtime_api.h`.
+        /// `cudaGraphAddMemcpyNodeFromSymbol` is a function from `cuda_runtime_api.h`. It writes to `pGraphNode`.
         pub fn cudaGraphAddMemcpyNodeFromSymbol(
             pGraphNode: *mut cudaGraphNode_t,
             graph: cudaGraph_t,
@@ -7507,7 +7507,7 @@ functions! {
             kind: cudaMemcpyKind,
         ) -> cudaError_t;
         #[link_name = "cudaGraphAddMemcpyNode1D"]
-        /// `cudaGraphAddMemcpyNode1D` is a function from `cuda_runtime_api.h`.
+        /// `cudaGraphAddMemcpyNode1D` is a function from `cuda_runtime_api.h`. It writes to `pGraphNode`.
         pub fn cudaGraphAddMemcpyNode1D(
             pGraphNode: *mut cudaGraphNode_t,
             graph: cudaGraph_t,
@@ -7519,7 +7519,7 @@ functions! {
             kind: cudaMemcpyKind,
         ) -> cudaError_t;
         #[link_name = "cudaGraphMemcpyNodeGetParams"]
-        /// `cudaGraphMemcpyNodeGetParams` is a function from `cuda_runtime_api.h`.
+        /// `cudaGraphMemcpyNodeGetParams` is a function from `cuda_runtime_api.h`. It writes to `pNodeParams`.
         pub fn cudaGraphMemcpyNodeGetParams(
             node: cudaGraphNode_t,
             pNodeParams: *mut cudaMemcpy3DParms,
@@ -7560,7 +7560,7 @@ functions! {
             kind: cudaMemcpyKind,
         ) -> cudaError_t;
         #[link_name = "cudaGraphAddMemsetNode"]
-        /// `cudaGraphAddMemsetNode` is a function from `cuda_runtime_api.h`.
+        /// `cudaGraphAddMemsetNode` is a function from `cuda_runtime_api.h`. It writes to `pGraphNode`.
         pub fn cudaGraphAddMemsetNode(
             pGraphNode: *mut cudaGraphNode_t,
             graph: cudaGraph_t,
@@ -7569,7 +7569,7 @@ functions! {
             pMemsetParams: *const cudaMemsetParams,
         ) -> cudaError_t;
         #[link_name = "cudaGraphMemsetNodeGetParams"]
-        /// `cudaGraphMemsetNodeGetParams` is a function from `cuda_runtime_api.h`.
+        /// `cudaGraphMemsetNodeGetParams` is a function from `cuda_runtime_api.h`. It writes to `pNodeParams`.
         pub fn cudaGraphMemsetNodeGetParams(
             node: cudaGraphNode_t,
             pNodeParams: *mut cudaMemsetParams,
@@ -7581,7 +7581,7 @@ functions! {
             pNodeParams: *const cudaMemsetParams,
         ) -> cudaError_t;
         #[link_name = "cudaGraphAddHostNode"]
-        /// `cudaGraphAddHostNode` is a function from `cuda_runtime_api.h`.
+        /// `cudaGraphAddHostNode` is a function from `cuda_runtime_api.h`. It writes to `pGraphNode`.
         pub fn cudaGraphAddHostNode(
             pGraphNode: *mut cudaGraphNode_t,
             graph: cudaGraph_t,
@@ -7590,7 +7590,7 @@ functions! {
             pNodeParams: *const cudaHostNodeParams,
         ) -> cudaError_t;
         #[link_name = "cudaGraphHostNodeGetParams"]
-        /// `cudaGraphHostNodeGetParams` is a function from `cuda_runtime_api.h`.
+        /// `cudaGraphHostNodeGetParams` is a function from `cuda_runtime_api.h`. It writes to `pNodeParams`.
         pub fn cudaGraphHostNodeGetParams(
             node: cudaGraphNode_t,
             pNodeParams: *mut cudaHostNodeParams,
@@ -7602,7 +7602,7 @@ functions! {
             pNodeParams: *const cudaHostNodeParams,
         ) -> cudaError_t;
         #[link_name = "cudaGraphAddChildGraphNode"]
-        /// `cudaGraphAddChildGraphNode` is a function from `cuda_runtime_api.h`.
+        /// `cudaGraphAddChildGraphNode` is a function from `cuda_runtime_api.h`. It writes to `pGraphNode`.
         pub fn cudaGraphAddChildGraphNode(
             pGraphNode: *mut cudaGraphNode_t,
             graph: cudaGraph_t,
@@ -7611,13 +7611,13 @@ functions! {
             childGraph: cudaGraph_t,
         ) -> cudaError_t;
         #[link_name = "cudaGraphChildGraphNodeGetGraph"]
-        /// `cudaGraphChildGraphNodeGetGraph` is a function from `cuda_runtime_api.h`.
+        /// `cudaGraphChildGraphNodeGetGraph` is a function from `cuda_runtime_api.h`. It writes to `pGraph`.
         pub fn cudaGraphChildGraphNodeGetGraph(
             node: cudaGraphNode_t,
             pGraph: *mut cudaGraph_t,
         ) -> cudaError_t;
         #[link_name = "cudaGraphAddEmptyNode"]
-        /// `cudaGraphAddEmptyNode` is a function from `cuda_runtime_api.h`.
+        /// `cudaGraphAddEmptyNode` is a function from `cuda_runtime_api.h`. It writes to `pGraphNode`.
         pub fn cudaGraphAddEmptyNode(
             pGraphNode: *mut cudaGraphNode_t,
             graph: cudaGraph_t,
@@ -7625,7 +7625,7 @@ functions! {
             numDependencies: usize,
         ) -> cudaError_t;
         #[link_name = "cudaGraphAddEventRecordNode"]
-        /// `cudaGraphAddEventRecordNode` is a function from `cuda_runtime_api.h`.
+        /// `cudaGraphAddEventRecordNode` is a function from `cuda_runtime_api.h`. It writes to `pGraphNode`.
         pub fn cudaGraphAddEventRecordNode(
             pGraphNode: *mut cudaGraphNode_t,
             graph: cudaGraph_t,
@@ -7634,7 +7634,7 @@ functions! {
             event: cudaEvent_t,
         ) -> cudaError_t;
         #[link_name = "cudaGraphEventRecordNodeGetEvent"]
-        /// `cudaGraphEventRecordNodeGetEvent` is a function from `cuda_runtime_api.h`.
+        /// `cudaGraphEventRecordNodeGetEvent` is a function from `cuda_runtime_api.h`. It writes to `event_out`.
         pub fn cudaGraphEventRecordNodeGetEvent(
             node: cudaGraphNode_t,
             event_out: *mut cudaEvent_t,
@@ -7646,7 +7646,7 @@ functions! {
             event: cudaEvent_t,
         ) -> cudaError_t;
         #[link_name = "cudaGraphAddEventWaitNode"]
-        /// `cudaGraphAddEventWaitNode` is a function from `cuda_runtime_api.h`.
+        /// `cudaGraphAddEventWaitNode` is a function from `cuda_runtime_api.h`. It writes to `pGraphNode`.
         pub fn cudaGraphAddEventWaitNode(
             pGraphNode: *mut cudaGraphNode_t,
             graph: cudaGraph_t,
@@ -7655,7 +7655,7 @@ functions! {
             event: cudaEvent_t,
         ) -> cudaError_t;
         #[link_name = "cudaGraphEventWaitNodeGetEvent"]
-        /// `cudaGraphEventWaitNodeGetEvent` is a function from `cuda_runtime_api.h`.
+        /// `cudaGraphEventWaitNodeGetEvent` is a function from `cuda_runtime_api.h`. It writes to `event_out`.
         pub fn cudaGraphEventWaitNodeGetEvent(
             node: cudaGraphNode_t,
             event_out: *mut cudaEvent_t,
@@ -7667,7 +7667,7 @@ functions! {
             event: cudaEvent_t,
         ) -> cudaError_t;
         #[link_name = "cudaGraphAddExternalSemaphoresSignalNode"]
-        /// `cudaGraphAddExternalSemaphoresSignalNode` is a function from `cuda_runtime_api.h`.
+        /// `cudaGraphAddExternalSemaphoresSignalNode` is a function from `cuda_runtime_api.h`. It writes to `pGraphNode`.
         pub fn cudaGraphAddExternalSemaphoresSignalNode(
             pGraphNode: *mut cudaGraphNode_t,
             graph: cudaGraph_t,
@@ -7676,7 +7676,7 @@ functions! {
             nodeParams: *const cudaExternalSemaphoreSignalNodeParams,
         ) -> cudaError_t;
         #[link_name = "cudaGraphExternalSemaphoresSignalNodeGetParams"]
-        /// `cudaGraphExternalSemaphoresSignalNodeGetParams` is a function from `cuda_runtime_api.h`.
+        /// `cudaGraphExternalSemaphoresSignalNodeGetParams` is a function from `cuda_runtime_api.h`. It writes to `params_out`.
         pub fn cudaGraphExternalSemaphoresSignalNodeGetParams(
             hNode: cudaGraphNode_t,
             params_out: *mut cudaExternalSemaphoreSignalNodeParams,
@@ -7688,7 +7688,7 @@ functions! {
             nodeParams: *const cudaExternalSemaphoreSignalNodeParams,
         ) -> cudaError_t;
         #[link_name = "cudaGraphAddExternalSemaphoresWaitNode"]
-        /// `cudaGraphAddExternalSemaphoresWaitNode` is a function from `cuda_runtime_api.h`.
+        /// `cudaGraphAddExternalSemaphoresWaitNode` is a function from `cuda_runtime_api.h`. It writes to `pGraphNode`.
         pub fn cudaGraphAddExternalSemaphoresWaitNode(
             pGraphNode: *mut cudaGraphNode_t,
             graph: cudaGraph_t,
@@ -7697,7 +7697,7 @@ functions! {
             nodeParams: *const cudaExternalSemaphoreWaitNodeParams,
         ) -> cudaError_t;
         #[link_name = "cudaGraphExternalSemaphoresWaitNodeGetParams"]
-        /// `cudaGraphExternalSemaphoresWaitNodeGetParams` is a function from `cuda_runtime_api.h`.
+        /// `cudaGraphExternalSemaphoresWaitNodeGetParams` is a function from `cuda_runtime_api.h`. It writes to `params_out`.
         pub fn cudaGraphExternalSemaphoresWaitNodeGetParams(
             hNode: cudaGraphNode_t,
             params_out: *mut cudaExternalSemaphoreWaitNodeParams,
@@ -7709,7 +7709,7 @@ functions! {
             nodeParams: *const cudaExternalSemaphoreWaitNodeParams,
         ) -> cudaError_t;
         #[link_name = "cudaGraphAddMemAllocNode"]
-        /// `cudaGraphAddMemAllocNode` is a function from `cuda_runtime_api.h`.
+        /// `cudaGraphAddMemAllocNode` is a function from `cuda_runtime_api.h`. It writes to `pGraphNode`.
         pub fn cudaGraphAddMemAllocNode(
             pGraphNode: *mut cudaGraphNode_t,
             graph: cudaGraph_t,
@@ -7718,13 +7718,13 @@ functions! {
             nodeParams: *mut cudaMemAllocNodeParams,
         ) -> cudaError_t;
         #[link_name = "cudaGraphMemAllocNodeGetParams"]
-        /// `cudaGraphMemAllocNodeGetParams` is a function from `cuda_runtime_api.h`.
+        /// `cudaGraphMemAllocNodeGetParams` is a function from `cuda_runtime_api.h`. It writes to `params_out`.
         pub fn cudaGraphMemAllocNodeGetParams(
             node: cudaGraphNode_t,
             params_out: *mut cudaMemAllocNodeParams,
         ) -> cudaError_t;
         #[link_name = "cudaGraphAddMemFreeNode"]
-        /// `cudaGraphAddMemFreeNode` is a function from `cuda_runtime_api.h`.
+        /// `cudaGraphAddMemFreeNode` is a function from `cuda_runtime_api.h`. It writes to `pGraphNode`.
         pub fn cudaGraphAddMemFreeNode(
             pGraphNode: *mut cudaGraphNode_t,
             graph: cudaGraph_t,
@@ -7756,40 +7756,40 @@ functions! {
             value: *mut c_void,
         ) -> cudaError_t;
         #[link_name = "cudaGraphClone"]
-        /// `cudaGraphClone` is a function from `cuda_runtime_api.h`.
+        /// `cudaGraphClone` is a function from `cuda_runtime_api.h`. It writes to `pGraphClone`.
         pub fn cudaGraphClone(
             pGraphClone: *mut cudaGraph_t,
             originalGraph: cudaGraph_t,
         ) -> cudaError_t;
         #[link_name = "cudaGraphNodeFindInClone"]
-        /// `cudaGraphNodeFindInClone` is a function from `cuda_runtime_api.h`.
+        /// `cudaGraphNodeFindInClone` is a function from `cuda_runtime_api.h`. It writes to `pNode`.
         pub fn cudaGraphNodeFindInClone(
             pNode: *mut cudaGraphNode_t,
             originalNode: cudaGraphNode_t,
             clonedGraph: cudaGraph_t,
         ) -> cudaError_t;
         #[link_name = "cudaGraphNodeGetType"]
-        /// `cudaGraphNodeGetType` is a function from `cuda_runtime_api.h`.
+        /// `cudaGraphNodeGetType` is a function from `cuda_runtime_api.h`. It writes to `pType`.
         pub fn cudaGraphNodeGetType(
             node: cudaGraphNode_t,
             pType: *mut cudaGraphNodeType,
         ) -> cudaError_t;
         #[link_name = "cudaGraphGetNodes"]
-        /// `cudaGraphGetNodes` is a function from `cuda_runtime_api.h`.
+        /// `cudaGraphGetNodes` is a function from `cuda_runtime_api.h`. It writes to `nodes`.
         pub fn cudaGraphGetNodes(
             graph: cudaGraph_t,
             nodes: *mut cudaGraphNode_t,
             numNodes: *mut usize,
         ) -> cudaError_t;
         #[link_name = "cudaGraphGetRootNodes"]
-        /// `cudaGraphGetRootNodes` is a function from `cuda_runtime_api.h`.
+        /// `cudaGraphGetRootNodes` is a function from `cuda_runtime_api.h`. It writes to `pRootNodes`.
         pub fn cudaGraphGetRootNodes(
             graph: cudaGraph_t,
             pRootNodes: *mut cudaGraphNode_t,
             pNumRootNodes: *mut usize,
         ) -> cudaError_t;
         #[link_name = "cudaGraphGetEdges"]
-        /// `cudaGraphGetEdges` is a function from `cuda_runtime_api.h`.
+        /// `cudaGraphGetEdges` is a function from `cuda_runtime_api.h`. It writes to `from`, `to`, `edgeData`.
         pub fn cudaGraphGetEdges(
             graph: cudaGraph_t,
             from: *mut cudaGraphNode_t,
@@ -7798,7 +7798,7 @@ functions! {
             numEdges: *mut usize,
         ) -> cudaError_t;
         #[link_name = "cudaGraphNodeGetDependencies"]
-        /// `cudaGraphNodeGetDependencies` is a function from `cuda_runtime_api.h`.
+        /// `cudaGraphNodeGetDependencies` is a function from `cuda_runtime_api.h`. It writes to `pDependencies`, `edgeData`.
         pub fn cudaGraphNodeGetDependencies(
             node: cudaGraphNode_t,
             pDependencies: *mut cudaGraphNode_t,
@@ -7806,7 +7806,7 @@ functions! {
             pNumDependencies: *mut usize,
         ) -> cudaError_t;
         #[link_name = "cudaGraphNodeGetDependentNodes"]
-        /// `cudaGraphNodeGetDependentNodes` is a function from `cuda_runtime_api.h`.
+        /// `cudaGraphNodeGetDependentNodes` is a function from `cuda_runtime_api.h`. It writes to `pDependentNodes`, `edgeData`.
         pub fn cudaGraphNodeGetDependentNodes(
             node: cudaGraphNode_t,
             pDependentNodes: *mut cudaGraphNode_t,
@@ -7856,7 +7856,7 @@ functions! {
             instantiateParams: *mut cudaGraphInstantiateParams,
         ) -> cudaError_t;
         #[link_name = "cudaGraphExecGetFlags"]
-        /// `cudaGraphExecGetFlags` is a function from `cuda_runtime_api.h`.
+        /// `cudaGraphExecGetFlags` is a function from `cuda_runtime_api.h`. It writes to `flags`.
         pub fn cudaGraphExecGetFlags(
             graphExec: cudaGraphExec_t,
             flags: *mut c_ulonglong,
@@ -7964,7 +7964,7 @@ functions! {
             isEnabled: c_uint,
         ) -> cudaError_t;
         #[link_name = "cudaGraphNodeGetEnabled"]
-        /// `cudaGraphNodeGetEnabled` is a function from `cuda_runtime_api.h`.
+        /// `cudaGraphNodeGetEnabled` is a function from `cuda_runtime_api.h`. It writes to `isEnabled`.
         pub fn cudaGraphNodeGetEnabled(
             hGraphExec: cudaGraphExec_t,
             hNode: cudaGraphNode_t,
@@ -8003,7 +8003,7 @@ functions! {
             flags: c_uint,
         ) -> cudaError_t;
         #[link_name = "cudaUserObjectCreate"]
-        /// `cudaUserObjectCreate` is a function from `cuda_runtime_api.h`.
+        /// `cudaUserObjectCreate` is a function from `cuda_runtime_api.h`. It writes to `object_out`.
         pub fn cudaUserObjectCreate(
             object_out: *mut cudaUserObject_t,
             ptr: *mut c_void,
@@ -8033,7 +8033,7 @@ functions! {
             count: c_uint,
         ) -> cudaError_t;
         #[link_name = "cudaGraphAddNode"]
-        /// `cudaGraphAddNode` is a function from `cuda_runtime_api.h`.
+        /// `cudaGraphAddNode` is a function from `cuda_runtime_api.h`. It writes to `pGraphNode`.
         pub fn cudaGraphAddNode(
             pGraphNode: *mut cudaGraphNode_t,
             graph: cudaGraph_t,
@@ -8056,7 +8056,7 @@ functions! {
             nodeParams: *mut cudaGraphNodeParams,
         ) -> cudaError_t;
         #[link_name = "cudaGraphConditionalHandleCreate"]
-        /// `cudaGraphConditionalHandleCreate` is a function from `cuda_runtime_api.h`.
+        /// `cudaGraphConditionalHandleCreate` is a function from `cuda_runtime_api.h`. It writes to `pHandle_out`.
         pub fn cudaGraphConditionalHandleCreate(
             pHandle_out: *mut cudaGraphConditionalHandle,
             graph: cudaGraph_t,
@@ -8064,7 +8064,7 @@ functions! {
             flags: c_uint,
         ) -> cudaError_t;
         #[link_name = "cudaGetDriverEntryPoint"]
-        /// `cudaGetDriverEntryPoint` is a function from `cuda_runtime_api.h`. Deprecated.
+        /// `cudaGetDriverEntryPoint` is a function from `cuda_runtime_api.h`. It writes to `funcPtr`, `driverStatus`. Deprecated.
         #[deprecated]
         pub fn cudaGetDriverEntryPoint(
             symbol: *const c_char,
@@ -8073,7 +8073,7 @@ functions! {
             driverStatus: *mut cudaDriverEntryPointQueryResult,
         ) -> cudaError_t;
         #[link_name = "cudaGetDriverEntryPointByVersion"]
-        /// `cudaGetDriverEntryPointByVersion` is a function from `cuda_runtime_api.h`.
+        /// `cudaGetDriverEntryPointByVersion` is a function from `cuda_runtime_api.h`. It writes to `funcPtr`, `driverStatus`.
         pub fn cudaGetDriverEntryPointByVersion(
             symbol: *const c_char,
             funcPtr: *mut *mut c_void,
@@ -8082,7 +8082,7 @@ functions! {
             driverStatus: *mut cudaDriverEntryPointQueryResult,
         ) -> cudaError_t;
         #[link_name = "cudaLibraryLoadData"]
-        /// `cudaLibraryLoadData` is a function from `cuda_runtime_api.h`. It writes to `library`.
+        /// `cudaLibraryLoadData` is a function from `cuda_runtime_api.h`. It writes to `library`, `jitOptionsValues`.
         pub fn cudaLibraryLoadData(
             library: *mut cudaLibrary_t,
             code: *const c_void,
@@ -8094,7 +8094,7 @@ functions! {
             numLibraryOptions: c_uint,
         ) -> cudaError_t;
         #[link_name = "cudaLibraryLoadFromFile"]
-        /// `cudaLibraryLoadFromFile` is a function from `cuda_runtime_api.h`. It writes to `library`.
+        /// `cudaLibraryLoadFromFile` is a function from `cuda_runtime_api.h`. It writes to `library`, `jitOptionsValues`.
         pub fn cudaLibraryLoadFromFile(
             library: *mut cudaLibrary_t,
             fileName: *const c_char,
@@ -8109,14 +8109,14 @@ functions! {
         /// `cudaLibraryUnload` is a function from `cuda_runtime_api.h`.
         pub fn cudaLibraryUnload(library: cudaLibrary_t) -> cudaError_t;
         #[link_name = "cudaLibraryGetKernel"]
-        /// `cudaLibraryGetKernel` is a function from `cuda_runtime_api.h`.
+        /// `cudaLibraryGetKernel` is a function from `cuda_runtime_api.h`. It writes to `pKernel`.
         pub fn cudaLibraryGetKernel(
             pKernel: *mut cudaKernel_t,
             library: cudaLibrary_t,
             name: *const c_char,
         ) -> cudaError_t;
         #[link_name = "cudaLibraryGetGlobal"]
-        /// `cudaLibraryGetGlobal` is a function from `cuda_runtime_api.h`.
+        /// `cudaLibraryGetGlobal` is a function from `cuda_runtime_api.h`. It writes to `dptr`, `bytes`.
         pub fn cudaLibraryGetGlobal(
             dptr: *mut *mut c_void,
             bytes: *mut usize,
@@ -8124,7 +8124,7 @@ functions! {
             name: *const c_char,
         ) -> cudaError_t;
         #[link_name = "cudaLibraryGetManaged"]
-        /// `cudaLibraryGetManaged` is a function from `cuda_runtime_api.h`.
+        /// `cudaLibraryGetManaged` is a function from `cuda_runtime_api.h`. It writes to `dptr`, `bytes`.
         pub fn cudaLibraryGetManaged(
             dptr: *mut *mut c_void,
             bytes: *mut usize,
@@ -8132,20 +8132,20 @@ functions! {
             name: *const c_char,
         ) -> cudaError_t;
         #[link_name = "cudaLibraryGetUnifiedFunction"]
-        /// `cudaLibraryGetUnifiedFunction` is a function from `cuda_runtime_api.h`.
+        /// `cudaLibraryGetUnifiedFunction` is a function from `cuda_runtime_api.h`. It writes to `fptr`.
         pub fn cudaLibraryGetUnifiedFunction(
             fptr: *mut *mut c_void,
             library: cudaLibrary_t,
             symbol: *const c_char,
         ) -> cudaError_t;
         #[link_name = "cudaLibraryGetKernelCount"]
-        /// `cudaLibraryGetKernelCount` is a function from `cuda_runtime_api.h`.
+        /// `cudaLibraryGetKernelCount` is a function from `cuda_runtime_api.h`. It writes to `count`.
         pub fn cudaLibraryGetKernelCount(
             count: *mut c_uint,
             lib: cudaLibrary_t,
         ) -> cudaError_t;
         #[link_name = "cudaLibraryEnumerateKernels"]
-        /// `cudaLibraryEnumerateKernels` is a function from `cuda_runtime_api.h`.
+        /// `cudaLibraryEnumerateKernels` is a function from `cuda_runtime_api.h`. It writes to `kernels`.
         pub fn cudaLibraryEnumerateKernels(
             kernels: *mut cudaKernel_t,
             numKernels: c_uint,
@@ -8160,19 +8160,19 @@ functions! {
             device: c_int,
         ) -> cudaError_t;
         #[link_name = "cudaGetExportTable"]
-        /// `cudaGetExportTable` is a function from `cuda_runtime_api.h`.
+        /// `cudaGetExportTable` is a function from `cuda_runtime_api.h`. It writes to `ppExportTable`.
         pub fn cudaGetExportTable(
             ppExportTable: *mut *const c_void,
             pExportTableId: *const cudaUUID_t,
         ) -> cudaError_t;
         #[link_name = "cudaGetFuncBySymbol"]
-        /// `cudaGetFuncBySymbol` is a function from `cuda_runtime_api.h`.
+        /// `cudaGetFuncBySymbol` is a function from `cuda_runtime_api.h`. It writes to `functionPtr`.
         pub fn cudaGetFuncBySymbol(
             functionPtr: *mut cudaFunction_t,
             symbolPtr: *const c_void,
         ) -> cudaError_t;
         #[link_name = "cudaGetKernel"]
-        /// `cudaGetKernel` is a function from `cuda_runtime_api.h`.
+        /// `cudaGetKernel` is a function from `cuda_runtime_api.h`. It writes to `kernelPtr`.
         pub fn cudaGetKernel(
             kernelPtr: *mut cudaKernel_t,
             entryFuncAddr: *const c_void,

@@ -43,9 +43,9 @@ pub(super) fn ask(
 ) -> Result<Vec<i128>, String> {
     let mut names = Names::default();
     names.read(&output.crystal.join("src/dnnbind/shared.cr"));
-    names.read(&output.crystal.join(format!("src/{library}.cr")));
+    names.read(&output.crystal.join(format!("src/{library}/lib.cr")));
     let mut text =
-        format!("require \"lib_c\"\nrequire \"c/stddef\"\nrequire \"{library}\"\n{PRELUDE}");
+        format!("require \"lib_c\"\nrequire \"c/stddef\"\nrequire \"{library}/lib\"\n{PRELUDE}");
     for (at, question) in questions.iter().enumerate() {
         text += &names.statement(question, at);
     }

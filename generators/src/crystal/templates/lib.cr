@@ -1,5 +1,5 @@
 {% if let Some(link) = link %}
-require "./dnnbind/shared"
+require "../dnnbind/shared"
 
 {% raw %}{% if !flag?(:win32) %}{% endraw %}
   @[Link({{ link.linux }})]
