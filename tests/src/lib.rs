@@ -4,6 +4,7 @@ pub mod inventory;
 pub mod probe;
 pub mod programs;
 pub mod recorder;
+pub mod shard;
 mod subject;
 pub mod tools;
 

@@ -10,7 +10,7 @@ use std::{
 use dnnbind_headers::ir::Target;
 
 use crate::{
-    Output, Subject,
+    Output, Subject, recorder,
     tools::{self, cargo, cargo_binary, gcc, root, run, try_run},
 };
 
@@ -65,7 +65,25 @@ pub fn fasm(name: &str, target: Target, folder: &Path) -> PathBuf {
 
 /// Compiles a Crystal program into `folder`, to run where Crystal's own libraries are absent.
 pub fn crystal(name: &str, folder: &Path) -> PathBuf {
+    portable_crystal(&source(&format!("crystal/{name}.cr")), name, folder)
+}
+
+/// The same for each program in `examples/crystal`.
+pub fn crystal_examples(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(root().join("examples/crystal")).unwrap();
+    let mut sources: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
+    sources.sort();
+    let build = |source: &PathBuf| {
+        let name = format!("example-{}", source.file_stem().unwrap().display());
+        portable_crystal(source, &name, folder)
+    };
+    sources.iter().map(build).collect()
+}
+
+fn portable_crystal(source: &Path, name: &str, folder: &Path) -> PathBuf {
     let scratch = tools::scratch();
+    // The driver has no package to link against, so stand-ins lend their names.
+    recorder::library(&Subject::named("cuda"), Target::LinuxX86_64, scratch.path());
     // The linker takes an archive if the first folder that it searches has nothing else.
     for archive in ["libgc.a", "libevent.a", "libpcre.a", "libpcre2-8.a"] {
         let found = run(gcc(Target::LinuxX86_64).arg(format!("-print-file-name={archive}")));
@@ -74,13 +92,10 @@ pub fn crystal(name: &str, folder: &Path) -> PathBuf {
         }
     }
     let built = scratch.path().join(name);
-    let source = source(&format!("crystal/{name}.cr"));
-    run(
-        tools::crystal(&source, &built, &Output::committed().crystal)
-            .arg(format!("--link-flags=-s -L{}", scratch.path().display()))
-            .env("CRYSTAL_LIBRARY_PATH", scratch.path())
-            .env("LIBRARY_PATH", linux_library_path()),
-    );
+    run(tools::crystal(source, &built, &Output::committed().crystal)
+        .arg(format!("--link-flags=-s -L{}", scratch.path().display()))
+        .env("CRYSTAL_LIBRARY_PATH", scratch.path())
+        .env("LIBRARY_PATH", linux_library_path()));
     let program = binary(folder, "crystal", name, Target::LinuxX86_64);
     fs::copy(built, &program).unwrap();
     program

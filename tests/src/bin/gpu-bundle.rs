@@ -22,10 +22,11 @@ fn main() {
         programs::rust("pooling", linux, false, &folder),
         programs::fasm("pooling", linux, &folder),
         programs::crystal("pooling", &folder),
+        programs::crystal("gpu_spec", &folder),
     ];
     let mut script = include_str!("../../programs/run.sh").to_owned();
     script += "\ncheck ./rust-driver-exports driver-symbols.txt\n";
-    for test in tests {
+    for test in tests.into_iter().chain(programs::crystal_examples(&folder)) {
         script += &format!("check ./{}\n", test.file_name().unwrap().display());
     }
     programs::make_executable(&write(&folder, "run.sh", script + "finish\n"));
