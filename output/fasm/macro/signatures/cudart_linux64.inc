@@ -648,16 +648,28 @@ macro cudaSurfaceObject_t.create variable, v1 { apitry cudaCreateSurfaceObject, 
 macro cudaSurfaceObject_t.destroy variable { apitry cudaDestroySurfaceObject, [variable] }
 
 define cudaGraph_t.paired 1
-macro cudaGraph_t.create variable, v1 { apitry cudaGraphCreate, addr variable, <v1> }
+macro cudaGraph_t.create arguments& { dnnbind.ambiguous cudaGraph_t }
 macro cudaGraph_t.destroy variable { apitry cudaGraphDestroy, [variable] }
+
+define cudaLogsCallbackHandle.paired 1
+macro cudaLogsCallbackHandle.create variable, v1, v2 { apitry cudaLogsRegisterCallback, <v1>, <v2>, addr variable }
+macro cudaLogsCallbackHandle.destroy variable { apitry cudaLogsUnregisterCallback, [variable] }
 
 define cudaGraphExec_t.paired 1
 macro cudaGraphExec_t.create arguments& { dnnbind.ambiguous cudaGraphExec_t }
 macro cudaGraphExec_t.destroy variable { apitry cudaGraphExecDestroy, [variable] }
 
+define cudaArray_t.paired 1
+macro cudaArray_t.create variable, v1, v2, v3 { apitry cudaMalloc3DArray, addr variable, <v1>, <v2>, <v3> }
+macro cudaArray_t.destroy variable { apitry cudaFreeArray, [variable] }
+
 define cudaTextureObject_t.paired 1
 macro cudaTextureObject_t.create variable, v1, v2, v3 { apitry cudaCreateTextureObject, addr variable, <v1>, <v2>, <v3> }
 macro cudaTextureObject_t.destroy variable { apitry cudaDestroyTextureObject, [variable] }
+
+define cudaMipmappedArray_t.paired 1
+macro cudaMipmappedArray_t.create variable, v1, v2, v3, v4 { apitry cudaMallocMipmappedArray, addr variable, <v1>, <v2>, <v3>, <v4> }
+macro cudaMipmappedArray_t.destroy variable { apitry cudaFreeMipmappedArray, [variable] }
 
 define cudaLibrary_t.paired 1
 macro cudaLibrary_t.create arguments& { dnnbind.ambiguous cudaLibrary_t }
