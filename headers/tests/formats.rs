@@ -103,6 +103,30 @@ fn a_profile_with_a_wrong_key_is_refused() {
     );
 }
 
+#[test]
+fn names_inside_rules_must_be_declared() {
+    let text = include_str!("../profiles/nvrtc.toml");
+    let copy = "{ function = 'nvrtcVersion' }";
+    let memory = format!("[memory]\nallocate = 'gone'\nupload = {copy}\ndownload = {copy}");
+    for (rule, key) in [
+        (
+            "[[function]]\nnames = ['*']\npending = 'gone'",
+            "function.pending",
+        ),
+        ("[naming.old]\ntypes = ['gone']", "naming.old.types"),
+        (&memory, "memory"),
+    ] {
+        let profile = Profile::from_toml("p.toml", &format!("{text}\n{rule}")).unwrap();
+        let message = profile.check_keys(&[&nvrtc()]).unwrap_err().to_string();
+        assert!(message.contains(&format!("{key} `gone`")), "{message}");
+    }
+    let message = refusal("\"link_name\"", "\"pending\":\"gone\",\"link_name\"");
+    assert!(
+        message.contains("\"gone\" is named but not declared"),
+        "{message}"
+    );
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), ..Default::default() })]
 

@@ -310,6 +310,19 @@ fn windows_links_the_import_library() {
     );
 }
 
+#[test]
+#[ignore = "run by `cargo xtask test`"]
+fn without_a_profile_an_output_may_be_an_array() {
+    let folder = scratch();
+    let header = "/** @param[out] corners */\nvoid box_corners(float *corners);";
+    let library = Subject::of_header("box", &write(folder.path(), "box.h", header)).library;
+    let shard = shard_with(&[library], &Options::default());
+    succeed(type_check(
+        shard.path(),
+        "require \"box\"\nBOX.box_corners(Slice.new(8, 0_f32))",
+    ));
+}
+
 /// The first block of code in `language`.
 fn block<'a>(page: &'a str, language: &str) -> &'a str {
     let (_, rest) = page.split_once(&format!("```{language}\n")).unwrap();
