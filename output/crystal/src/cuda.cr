@@ -495,16 +495,6 @@ module CUDA
     pctx
   end
 
-  # Yields what `cuCtxAttach` makes, and then calls `cuCtxDetach`, even if the block raises. Returns the block's value.
-  @[Deprecated("CUDA driver 13.0.96 deprecates it.")]
-  def self.ctx_attach(flags : Int | Enum, &)
-    pctx = Dnnbind.zeroed(LibCUDA::Context)
-    Error.check("cuCtxAttach", LibCUDA.ctx_attach(pointerof(pctx), LibC::UInt.new(flags)))
-    Dnnbind.scoped(Proc(Nil).new { Error.check("cuCtxDetach", LibCUDA.ctx_detach(pctx)) }) do
-      yield pctx
-    end
-  end
-
   # `cuCtxDetach` is a function from `cuda.h`. Deprecated.
   @[Deprecated("CUDA driver 13.0.96 deprecates it.")]
   def self.ctx_detach(ctx : LibCUDA::Context?) : Nil
@@ -1209,15 +1199,6 @@ module CUDA
     ph_event = Dnnbind.zeroed(LibCUDA::Event)
     Error.check("cuIpcOpenEventHandle", LibCUDA.ipc_open_event_handle(pointerof(ph_event), handle))
     ph_event
-  end
-
-  # Yields what `cuIpcOpenEventHandle` makes, and then calls `cuEventDestroy`, even if the block raises. Returns the block's value.
-  def self.ipc_open_event_handle(handle : LibCUDA::IpcEventHandle, &)
-    ph_event = Dnnbind.zeroed(LibCUDA::Event)
-    Error.check("cuIpcOpenEventHandle", LibCUDA.ipc_open_event_handle(pointerof(ph_event), handle))
-    Dnnbind.scoped(Proc(Nil).new { Error.check("cuEventDestroy", LibCUDA.event_destroy(ph_event)) }) do
-      yield ph_event
-    end
   end
 
   # `cuIpcGetMemHandle` is a function from `cuda.h`. It writes to `pHandle`.
@@ -3125,15 +3106,6 @@ module CUDA
     ph_graph_clone = Dnnbind.zeroed(LibCUDA::Graph)
     Error.check("cuGraphClone", LibCUDA.graph_clone(pointerof(ph_graph_clone), Dnnbind.handle(original_graph, LibCUDA::Graph)))
     ph_graph_clone
-  end
-
-  # Yields what `cuGraphClone` makes, and then calls `cuGraphDestroy`, even if the block raises. Returns the block's value.
-  def self.graph_clone(original_graph : LibCUDA::Graph?, &)
-    ph_graph_clone = Dnnbind.zeroed(LibCUDA::Graph)
-    Error.check("cuGraphClone", LibCUDA.graph_clone(pointerof(ph_graph_clone), Dnnbind.handle(original_graph, LibCUDA::Graph)))
-    Dnnbind.scoped(Proc(Nil).new { Error.check("cuGraphDestroy", LibCUDA.graph_destroy(ph_graph_clone)) }) do
-      yield ph_graph_clone
-    end
   end
 
   # `cuGraphNodeFindInClone` is a function from `cuda.h`. It writes to `phNode`.

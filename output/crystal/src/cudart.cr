@@ -234,15 +234,6 @@ module CUDART
     event
   end
 
-  # Yields what `cudaIpcOpenEventHandle` makes, and then calls `cudaEventDestroy`, even if the block raises. Returns the block's value.
-  def self.ipc_open_event_handle(handle : LibCUDART::IpcEventHandle, &)
-    event = Dnnbind.zeroed(LibCUDART::Event)
-    Error.check("cudaIpcOpenEventHandle", LibCUDART.ipc_open_event_handle(pointerof(event), handle))
-    Dnnbind.scoped(Proc(Nil).new { Error.check("cudaEventDestroy", LibCUDART.event_destroy(event)) }) do
-      yield event
-    end
-  end
-
   # `cudaIpcGetMemHandle` is a function from `cuda_runtime_api.h`. It writes to `handle`.
   #
   # Returns `handle`.
@@ -2170,15 +2161,6 @@ module CUDART
     p_graph_clone = Dnnbind.zeroed(LibCUDART::Graph)
     Error.check("cudaGraphClone", LibCUDART.graph_clone(pointerof(p_graph_clone), Dnnbind.handle(original_graph, LibCUDART::Graph)))
     p_graph_clone
-  end
-
-  # Yields what `cudaGraphClone` makes, and then calls `cudaGraphDestroy`, even if the block raises. Returns the block's value.
-  def self.graph_clone(original_graph : LibCUDART::Graph?, &)
-    p_graph_clone = Dnnbind.zeroed(LibCUDART::Graph)
-    Error.check("cudaGraphClone", LibCUDART.graph_clone(pointerof(p_graph_clone), Dnnbind.handle(original_graph, LibCUDART::Graph)))
-    Dnnbind.scoped(Proc(Nil).new { Error.check("cudaGraphDestroy", LibCUDART.graph_destroy(p_graph_clone)) }) do
-      yield p_graph_clone
-    end
   end
 
   # `cudaGraphNodeFindInClone` is a function from `cuda_runtime_api.h`. It writes to `pNode`.

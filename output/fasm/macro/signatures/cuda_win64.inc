@@ -1074,10 +1074,6 @@ define CUtexref.paired 1
 macro CUtexref.create variable { apitry cuTexRefCreate, addr variable }
 macro CUtexref.destroy variable { apitry cuTexRefDestroy, [variable] }
 
-define CUcontext.paired 1
-macro CUcontext.create variable, v1 { apitry cuCtxAttach, addr variable, <v1> }
-macro CUcontext.destroy variable { apitry cuCtxDetach, [variable] }
-
 define CUmodule.paired 1
 macro CUmodule.create arguments& { dnnbind.ambiguous CUmodule }
 macro CUmodule.destroy variable { apitry cuModuleUnload, [variable] }
@@ -1085,10 +1081,6 @@ macro CUmodule.destroy variable { apitry cuModuleUnload, [variable] }
 define CUdeviceptr.paired 1
 macro CUdeviceptr.create variable, v1 { apitry cuMemAlloc, addr variable, <v1> }
 macro CUdeviceptr.destroy variable { apitry cuMemFree, [variable] }
-
-define CUevent.paired 1
-macro CUevent.create arguments& { dnnbind.ambiguous CUevent }
-macro CUevent.destroy variable { apitry cuEventDestroy, [variable] }
 
 define CUarray.paired 1
 macro CUarray.create arguments& { dnnbind.ambiguous CUarray }
@@ -1106,6 +1098,10 @@ define CUstream.paired 1
 macro CUstream.create variable, v1 { apitry cuStreamCreate, addr variable, <v1> }
 macro CUstream.destroy variable { apitry cuStreamDestroy, [variable] }
 
+define CUevent.paired 1
+macro CUevent.create variable, v1 { apitry cuEventCreate, addr variable, <v1> }
+macro CUevent.destroy variable { apitry cuEventDestroy, [variable] }
+
 define CUexternalMemory.paired 1
 macro CUexternalMemory.create variable, v1 { apitry cuImportExternalMemory, addr variable, <v1> }
 macro CUexternalMemory.destroy variable { apitry cuDestroyExternalMemory, [variable] }
@@ -1115,7 +1111,7 @@ macro CUexternalSemaphore.create variable, v1 { apitry cuImportExternalSemaphore
 macro CUexternalSemaphore.destroy variable { apitry cuDestroyExternalSemaphore, [variable] }
 
 define CUgraph.paired 1
-macro CUgraph.create arguments& { dnnbind.ambiguous CUgraph }
+macro CUgraph.create variable, v1 { apitry cuGraphCreate, addr variable, <v1> }
 macro CUgraph.destroy variable { apitry cuGraphDestroy, [variable] }
 
 define CUsurfObject.paired 1
@@ -1133,6 +1129,10 @@ macro CUgraphExec.destroy variable { apitry cuGraphExecDestroy, [variable] }
 define CUlogsCallbackHandle.paired 1
 macro CUlogsCallbackHandle.create variable, v1, v2 { apitry cuLogsRegisterCallback, <v1>, <v2>, addr variable }
 macro CUlogsCallbackHandle.destroy variable { apitry cuLogsUnregisterCallback, [variable] }
+
+define CUcontext.paired 1
+macro CUcontext.create variable, v1, v2, v3 { apitry cuCtxCreate, addr variable, <v1>, <v2>, <v3> }
+macro CUcontext.destroy variable { apitry cuCtxDestroy, [variable] }
 
 define CUlinkState.paired 1
 macro CUlinkState.create variable, v1, v2, v3 { apitry cuLinkCreate, <v1>, <v2>, <v3>, addr variable }

@@ -648,7 +648,7 @@ macro cudaSurfaceObject_t.create variable, v1 { apitry cudaCreateSurfaceObject, 
 macro cudaSurfaceObject_t.destroy variable { apitry cudaDestroySurfaceObject, [variable] }
 
 define cudaGraph_t.paired 1
-macro cudaGraph_t.create arguments& { dnnbind.ambiguous cudaGraph_t }
+macro cudaGraph_t.create variable, v1 { apitry cudaGraphCreate, addr variable, <v1> }
 macro cudaGraph_t.destroy variable { apitry cudaGraphDestroy, [variable] }
 
 define cudaLogsCallbackHandle.paired 1
