@@ -63,14 +63,21 @@ pub fn run(check: bool, offline: bool, parse_older: bool) -> Result<()> {
         folders.push((folder, bindings.files));
     }
 
+    let folders: Vec<_> = folders
+        .iter()
+        .map(|(name, files)| (files, root().join(name)))
+        .collect();
     let mut changes = Vec::new();
-    for (folder, files) in folders {
-        let folder = root().join(folder);
-        changes.extend(if check {
-            files.compare(&folder)?
-        } else {
-            files.write(&folder)?
-        });
+    if check {
+        for (files, folder) in &folders {
+            changes.extend(files.compare(folder)?);
+        }
+    } else {
+        changes = Files::write_all(
+            folders
+                .iter()
+                .map(|(files, folder)| (*files, folder.as_path())),
+        )?;
     }
 
     print_table(&libraries);

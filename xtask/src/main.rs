@@ -2,6 +2,7 @@
 //! cannot stop its own regeneration.
 
 mod generate;
+mod pin;
 mod system;
 mod testing;
 
@@ -32,6 +33,12 @@ enum Task {
         #[arg(long, conflicts_with = "offline")]
         older: bool,
     },
+    /// Move a pinned package to another release, and regenerate
+    Pin {
+        /// For example nvidia-cudnn-cu13==9.29.0.40
+        #[arg(value_name = "PACKAGE==VERSION")]
+        requirement: String,
+    },
     /// Install what the tests need, and run all that need no GPU
     Test,
     /// Build the GPU tests and run them on this machine
@@ -51,6 +58,7 @@ fn main() -> ExitCode {
             offline,
             older,
         } => generate::run(check, offline, older),
+        Task::Pin { requirement } => pin::pin(&requirement),
         Task::Test => testing::test(),
         Task::GpuTest => testing::gpu_test(),
         Task::GpuBundle { out } => testing::gpu_bundle(out).map(drop),

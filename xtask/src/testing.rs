@@ -87,7 +87,7 @@ fn fetch(platforms: &[Platform]) -> Result<Vec<PathBuf>> {
     Ok(folders)
 }
 
-fn cargo(subcommand: &str) -> Command {
+pub fn cargo(subcommand: &str) -> Command {
     let mut command = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
     command.current_dir(root()).arg(subcommand);
     command

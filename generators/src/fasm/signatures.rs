@@ -3,10 +3,15 @@
 use askama::Template;
 use dnnbind_headers::ir::{Function, Index, Item, Kind, Library, Scalar, Target, Type};
 
-use super::{names::symbol, passing};
-use crate::{layout, render};
+use super::{
+    names::{symbol, type_name},
+    passing,
+};
+use crate::{describe, layout, render};
 
 struct Call {
+    /// The header's comment, if the IR has it.
+    comment: Vec<String>,
     name: String,
     /// The count, then `kind size detail name` for each parameter, then `.` or `...`.
     parameters: String,
@@ -20,7 +25,8 @@ struct Pair {
     /// The parameters of the create macro after the variable, each with a comma in front.
     extra: String,
     create: String,
-    /// Whether another function makes the same type from as many arguments.
+    function: String,
+    /// Whether another function makes the type, and is not just this one with more arguments.
     is_ambiguous: bool,
     destroy: String,
 }
@@ -60,7 +66,10 @@ pub(super) fn file<'a>(
             refused.extend(names);
             continue;
         }
-        calls.extend(names.map(|name| call(name, function, library, index, target)));
+        calls.extend(names.map(|name| Call {
+            comment: describe::quoted(";", &item.notes.comment),
+            ..call(name, function, library, index, target)
+        }));
     }
     render(&Signatures {
         library: &library.info.name,
@@ -104,6 +113,7 @@ fn call<'a>(
     let end = if signature.variadic { "..." } else { "." };
     let list: String = parameters.iter().map(|each| format!(" | {each}")).collect();
     Call {
+        comment: Vec::new(),
         name,
         parameters: format!("{}{list} | {end}", parameters.len()),
         result,
@@ -190,7 +200,11 @@ fn pairs(library: &Library) -> Vec<Pair> {
     let mut pairs: Vec<Pair> = Vec::new();
     for pair in all {
         match pairs.iter_mut().find(|earlier| earlier.ty == pair.ty) {
-            Some(earlier) => earlier.is_ambiguous |= earlier.extra == pair.extra,
+            Some(earlier) => {
+                let is_variant =
+                    pair.function.starts_with(&earlier.function) && pair.extra != earlier.extra;
+                earlier.is_ambiguous |= !is_variant;
+            }
             None => pairs.push(pair),
         }
     }
@@ -220,7 +234,8 @@ fn pair(item: &Item, function: &Function, library: &Library) -> Option<Pair> {
         }
     };
     Some(Pair {
-        ty: symbol(ty),
+        ty: type_name(ty),
+        function: item.name.clone(),
         is_ambiguous: false,
         extra: extra.iter().map(|name| format!(", {name}")).collect(),
         create: format!(

@@ -4,8 +4,8 @@ use dnnbind_headers::ir::{Index, PerTarget, Record, Target};
 use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
 
-use super::types::{local_name, number, per_target, rust_type};
-use crate::layout;
+use super::types::{doc_lines, local_name, number, per_target, rust_type};
+use crate::{describe, layout};
 
 pub(super) fn record<'a>(
     index: &Index<'a>,
@@ -97,14 +97,23 @@ fn fields(record: &Record, padding: &[PerTarget<u64>], target: Target) -> TokenS
     let mut tokens = TokenStream::new();
     for (at, gap) in padding.iter().enumerate() {
         if *gap != PerTarget::All(0) {
-            let (name, bytes) = (format_ident!("_padding{at}"), number(*gap.on(target)));
+            let (name, bytes) = (padding_name(record, at), number(*gap.on(target)));
             tokens.extend(quote!(pub #name: [u8; #bytes],));
         }
         if let Some(field) = record.fields.get(at) {
             let (name, ty) = (local_name(&field.name), rust_type(&field.ty));
-            let doc = format!(" At offset {}.", record.layout.on(target).offsets[at]);
-            tokens.extend(quote!(#[doc = #doc] pub #name: #ty,));
+            let place = format!("At offset {}.", record.layout.on(target).offsets[at]);
+            let doc = doc_lines(&describe::with_comment(place, &field.comment));
+            tokens.extend(quote!(#doc pub #name: #ty,));
         }
     }
     tokens
+}
+
+fn padding_name(record: &Record, at: usize) -> Ident {
+    let mut name = format!("_padding{at}");
+    while record.fields.iter().any(|field| field.name == name) {
+        name.push('_');
+    }
+    format_ident!("{name}")
 }

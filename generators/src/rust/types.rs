@@ -6,9 +6,13 @@ use quote::{format_ident, quote};
 
 /// A field or parameter: as in C, raw where it is a keyword.
 pub(super) fn local_name(name: &str) -> Ident {
-    match name {
-        "self" | "Self" | "super" | "crate" | "_" => format_ident!("{name}_"),
-        _ if name == "gen" || syn::parse_str::<Ident>(name).is_err() => {
+    const KEYWORDS: &str = "abstract as async await become box break const continue do dyn else enum \
+        extern false final fn for gen if impl in let loop macro match mod move mut override priv pub \
+        ref return static struct trait true try type typeof unsafe unsized use virtual where while yield";
+    // `self_` moves along too, so that two C names never become one.
+    match name.trim_end_matches('_') {
+        "self" | "Self" | "super" | "crate" | "" => format_ident!("{name}_"),
+        _ if name.len() <= 8 && KEYWORDS.split(' ').any(|keyword| keyword == name) => {
             Ident::new_raw(name, Span::call_site())
         }
         _ => Ident::new(name, Span::call_site()),
@@ -18,9 +22,13 @@ pub(super) fn local_name(name: &str) -> Ident {
 /// An item: it must also leave alone the names that the generated code itself uses.
 pub(super) fn item_name(name: &str) -> Ident {
     const USED: &str = "Option LIBRARY linked SYMBOL Function function address f name str bool \
+        Error ErrorKind Library Loaded Version PLAN bindings loader macros shared \
         u8 u16 u32 u64 usize i8 i16 i32 i64 isize f32 f64 size_of align_of c_void c_char c_schar \
         c_uchar c_short c_ushort c_int c_uint c_long c_ulong c_longlong c_ulonglong";
-    match USED.split(' ').any(|used| used == name) {
+    match USED
+        .split(' ')
+        .any(|used| used == name.trim_end_matches('_'))
+    {
         true => format_ident!("{name}_"),
         false => local_name(name),
     }
@@ -120,17 +128,27 @@ pub(super) fn per_target(code: impl Fn(Target) -> TokenStream) -> TokenStream {
             if linux_x86_64 == linux_aarch64 {
                 tokens.extend(variant(Target::LinuxX86_64, quote!(not(windows))));
             } else {
-                let arm = quote!(target_arch = "aarch64");
-                tokens.extend(variant(
-                    Target::LinuxAarch64,
-                    quote!(all(not(windows), #arm)),
-                ));
-                tokens.extend(variant(
-                    Target::LinuxX86_64,
-                    quote!(not(any(windows, #arm))),
-                ));
+                for target in [Target::LinuxAarch64, Target::LinuxX86_64] {
+                    tokens.extend(variant(target, condition(target)));
+                }
             }
             tokens
         }
     }
+}
+
+/// The `cfg` under which a target's facts apply.
+pub(super) fn condition(target: Target) -> TokenStream {
+    let arm = quote!(target_arch = "aarch64");
+    match target {
+        Target::Win64 => quote!(windows),
+        Target::LinuxAarch64 => quote!(all(not(windows), #arm)),
+        Target::LinuxX86_64 => quote!(not(any(windows, #arm))),
+    }
+}
+
+/// One attribute a line, which the printer writes as `///`.
+pub(super) fn doc_lines(text: &str) -> TokenStream {
+    let lines = crate::describe::commented("", text);
+    quote!(#(#[doc = #lines])*)
 }

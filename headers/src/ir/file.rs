@@ -34,6 +34,11 @@ impl Library {
         )
     }
 
+    /// Reads an IR file in any of the encodings that a shell's `>` may give it.
+    pub fn from_bytes(origin: &str, bytes: &[u8]) -> Result<Self, Error> {
+        Self::from_json(origin, &crate::source::text::decode(bytes))
+    }
+
     /// Reads an IR file; `origin` names it in errors.
     pub fn from_json(origin: &str, text: &str) -> Result<Self, Error> {
         let invalid = |cause: serde_json::Error| Error::invalid(origin, cause);

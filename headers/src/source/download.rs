@@ -44,6 +44,15 @@ pub(super) fn fetch(
     }
 }
 
+pub(super) fn wheel_hash(package: &str, tag: &str, staging: &Path) -> Result<String, Error> {
+    let failed = |cause| Error::Download {
+        package: format!("{package} ({tag})"),
+        cause,
+    };
+    let archive = pip(package, tag, staging).map_err(failed)?;
+    sha256(&archive).map_err(Error::io(&archive))
+}
+
 fn pip(package: &str, tag: &str, into: &Path) -> Result<PathBuf, String> {
     let mut command = Command::new("python3");
     command

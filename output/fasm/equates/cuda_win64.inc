@@ -1176,167 +1176,167 @@ RESOURCE_ABI_VERSION                                          = 1
 RESOURCE_ABI_EXTERNAL_BYTES                                   = 48
 
 ; `cuuint32_t` is a typedef from `cuda.h`.
-struc cuuint32_t v1:? { . dd v1 }
+struc cuuint32_t v1?:? { . dd v1? }
 sizeof.cuuint32_t = 4
 alignof.cuuint32_t = 4
 
 ; `cuuint64_t` is a typedef from `cuda.h`.
-struc cuuint64_t v1:? { . dq v1 }
+struc cuuint64_t v1?:? { . dq v1? }
 sizeof.cuuint64_t = 8
 alignof.cuuint64_t = 8
 
 ; `CUdeviceptr_v2` is a typedef from `cuda.h`.
-struc CUdeviceptr_v2 v1:? { . dq v1 }
+struc CUdeviceptr_v2 v1?:? { . dq v1? }
 sizeof.CUdeviceptr_v2 = 8
 alignof.CUdeviceptr_v2 = 8
 
 ; `CUdeviceptr` is a typedef from `cuda.h`.
-struc CUdeviceptr v1:? { . dq v1 }
+struc CUdeviceptr v1?:? { . dq v1? }
 sizeof.CUdeviceptr = 8
 alignof.CUdeviceptr = 8
 
 ; `CUdevice_v1` is a typedef from `cuda.h`.
-struc CUdevice_v1 v1:? { . dd v1 }
+struc CUdevice_v1 v1?:? { . dd v1? }
 sizeof.CUdevice_v1 = 4
 alignof.CUdevice_v1 = 4
 
 ; `CUdevice` is a typedef from `cuda.h`.
-struc CUdevice v1:? { . dd v1 }
+struc CUdevice v1?:? { . dd v1? }
 sizeof.CUdevice = 4
 alignof.CUdevice = 4
 
 ; `CUcontext` is a handle from `cuda.h`.
-struc CUcontext v1:? { . dq v1 }
+struc CUcontext v1?:? { . dq v1? }
 sizeof.CUcontext = 8
 alignof.CUcontext = 8
 
 ; `CUmodule` is a handle from `cuda.h`.
-struc CUmodule v1:? { . dq v1 }
+struc CUmodule v1?:? { . dq v1? }
 sizeof.CUmodule = 8
 alignof.CUmodule = 8
 
 ; `CUfunction` is a handle from `cuda.h`.
-struc CUfunction v1:? { . dq v1 }
+struc CUfunction v1?:? { . dq v1? }
 sizeof.CUfunction = 8
 alignof.CUfunction = 8
 
 ; `CUlibrary` is a handle from `cuda.h`.
-struc CUlibrary v1:? { . dq v1 }
+struc CUlibrary v1?:? { . dq v1? }
 sizeof.CUlibrary = 8
 alignof.CUlibrary = 8
 
 ; `CUkernel` is a handle from `cuda.h`.
-struc CUkernel v1:? { . dq v1 }
+struc CUkernel v1?:? { . dq v1? }
 sizeof.CUkernel = 8
 alignof.CUkernel = 8
 
 ; `CUarray` is a handle from `cuda.h`.
-struc CUarray v1:? { . dq v1 }
+struc CUarray v1?:? { . dq v1? }
 sizeof.CUarray = 8
 alignof.CUarray = 8
 
 ; `CUmipmappedArray` is a handle from `cuda.h`.
-struc CUmipmappedArray v1:? { . dq v1 }
+struc CUmipmappedArray v1?:? { . dq v1? }
 sizeof.CUmipmappedArray = 8
 alignof.CUmipmappedArray = 8
 
 ; `CUtexref` is a handle from `cuda.h`.
-struc CUtexref v1:? { . dq v1 }
+struc CUtexref v1?:? { . dq v1? }
 sizeof.CUtexref = 8
 alignof.CUtexref = 8
 
 ; `CUsurfref` is a handle from `cuda.h`.
-struc CUsurfref v1:? { . dq v1 }
+struc CUsurfref v1?:? { . dq v1? }
 sizeof.CUsurfref = 8
 alignof.CUsurfref = 8
 
 ; `CUevent` is a handle from `cuda.h`.
-struc CUevent v1:? { . dq v1 }
+struc CUevent v1?:? { . dq v1? }
 sizeof.CUevent = 8
 alignof.CUevent = 8
 
 ; `CUstream` is a handle from `cuda.h`.
-struc CUstream v1:? { . dq v1 }
+struc CUstream v1?:? { . dq v1? }
 sizeof.CUstream = 8
 alignof.CUstream = 8
 
 ; `CUgraphicsResource` is a handle from `cuda.h`.
-struc CUgraphicsResource v1:? { . dq v1 }
+struc CUgraphicsResource v1?:? { . dq v1? }
 sizeof.CUgraphicsResource = 8
 alignof.CUgraphicsResource = 8
 
 ; `CUtexObject_v1` is a typedef from `cuda.h`.
-struc CUtexObject_v1 v1:? { . dq v1 }
+struc CUtexObject_v1 v1?:? { . dq v1? }
 sizeof.CUtexObject_v1 = 8
 alignof.CUtexObject_v1 = 8
 
 ; `CUtexObject` is a typedef from `cuda.h`.
-struc CUtexObject v1:? { . dq v1 }
+struc CUtexObject v1?:? { . dq v1? }
 sizeof.CUtexObject = 8
 alignof.CUtexObject = 8
 
 ; `CUsurfObject_v1` is a typedef from `cuda.h`.
-struc CUsurfObject_v1 v1:? { . dq v1 }
+struc CUsurfObject_v1 v1?:? { . dq v1? }
 sizeof.CUsurfObject_v1 = 8
 alignof.CUsurfObject_v1 = 8
 
 ; `CUsurfObject` is a typedef from `cuda.h`.
-struc CUsurfObject v1:? { . dq v1 }
+struc CUsurfObject v1?:? { . dq v1? }
 sizeof.CUsurfObject = 8
 alignof.CUsurfObject = 8
 
 ; `CUexternalMemory` is a handle from `cuda.h`.
-struc CUexternalMemory v1:? { . dq v1 }
+struc CUexternalMemory v1?:? { . dq v1? }
 sizeof.CUexternalMemory = 8
 alignof.CUexternalMemory = 8
 
 ; `CUexternalSemaphore` is a handle from `cuda.h`.
-struc CUexternalSemaphore v1:? { . dq v1 }
+struc CUexternalSemaphore v1?:? { . dq v1? }
 sizeof.CUexternalSemaphore = 8
 alignof.CUexternalSemaphore = 8
 
 ; `CUgraph` is a handle from `cuda.h`.
-struc CUgraph v1:? { . dq v1 }
+struc CUgraph v1?:? { . dq v1? }
 sizeof.CUgraph = 8
 alignof.CUgraph = 8
 
 ; `CUgraphNode` is a handle from `cuda.h`.
-struc CUgraphNode v1:? { . dq v1 }
+struc CUgraphNode v1?:? { . dq v1? }
 sizeof.CUgraphNode = 8
 alignof.CUgraphNode = 8
 
 ; `CUgraphExec` is a handle from `cuda.h`.
-struc CUgraphExec v1:? { . dq v1 }
+struc CUgraphExec v1?:? { . dq v1? }
 sizeof.CUgraphExec = 8
 alignof.CUgraphExec = 8
 
 ; `CUmemoryPool` is a handle from `cuda.h`.
-struc CUmemoryPool v1:? { . dq v1 }
+struc CUmemoryPool v1?:? { . dq v1? }
 sizeof.CUmemoryPool = 8
 alignof.CUmemoryPool = 8
 
 ; `CUuserObject` is a handle from `cuda.h`.
-struc CUuserObject v1:? { . dq v1 }
+struc CUuserObject v1?:? { . dq v1? }
 sizeof.CUuserObject = 8
 alignof.CUuserObject = 8
 
 ; `CUgraphConditionalHandle` is a typedef from `cuda.h`.
-struc CUgraphConditionalHandle v1:? { . dq v1 }
+struc CUgraphConditionalHandle v1?:? { . dq v1? }
 sizeof.CUgraphConditionalHandle = 8
 alignof.CUgraphConditionalHandle = 8
 
 ; `CUgraphDeviceNode` is a handle from `cuda.h`.
-struc CUgraphDeviceNode v1:? { . dq v1 }
+struc CUgraphDeviceNode v1?:? { . dq v1? }
 sizeof.CUgraphDeviceNode = 8
 alignof.CUgraphDeviceNode = 8
 
 ; `CUasyncCallbackHandle` is a handle from `cuda.h`.
-struc CUasyncCallbackHandle v1:? { . dq v1 }
+struc CUasyncCallbackHandle v1?:? { . dq v1? }
 sizeof.CUasyncCallbackHandle = 8
 alignof.CUasyncCallbackHandle = 8
 
 ; `CUgreenCtx` is a handle from `cuda.h`.
-struc CUgreenCtx v1:? { . dq v1 }
+struc CUgreenCtx v1?:? { . dq v1? }
 sizeof.CUgreenCtx = 8
 alignof.CUgreenCtx = 8
 
@@ -1354,8 +1354,8 @@ end virtual
 alignof.CUmemFabricHandle_st = 1
 
 ; `CUmemFabricHandle_v1` is a typedef from `cuda.h`.
-struc CUmemFabricHandle_v1 values& {
-  . CUmemFabricHandle_st values
+struc CUmemFabricHandle_v1 values?& {
+  . CUmemFabricHandle_st values?
 }
 virtual at 0
   CUmemFabricHandle_v1 CUmemFabricHandle_v1
@@ -1364,8 +1364,8 @@ end virtual
 alignof.CUmemFabricHandle_v1 = 1
 
 ; `CUmemFabricHandle` is a typedef from `cuda.h`.
-struc CUmemFabricHandle values& {
-  . CUmemFabricHandle_st values
+struc CUmemFabricHandle values?& {
+  . CUmemFabricHandle_st values?
 }
 virtual at 0
   CUmemFabricHandle CUmemFabricHandle
@@ -1387,8 +1387,8 @@ end virtual
 alignof.CUipcEventHandle_st = 1
 
 ; `CUipcEventHandle_v1` is a typedef from `cuda.h`.
-struc CUipcEventHandle_v1 values& {
-  . CUipcEventHandle_st values
+struc CUipcEventHandle_v1 values?& {
+  . CUipcEventHandle_st values?
 }
 virtual at 0
   CUipcEventHandle_v1 CUipcEventHandle_v1
@@ -1397,8 +1397,8 @@ end virtual
 alignof.CUipcEventHandle_v1 = 1
 
 ; `CUipcEventHandle` is a typedef from `cuda.h`.
-struc CUipcEventHandle values& {
-  . CUipcEventHandle_st values
+struc CUipcEventHandle values?& {
+  . CUipcEventHandle_st values?
 }
 virtual at 0
   CUipcEventHandle CUipcEventHandle
@@ -1420,8 +1420,8 @@ end virtual
 alignof.CUipcMemHandle_st = 1
 
 ; `CUipcMemHandle_v1` is a typedef from `cuda.h`.
-struc CUipcMemHandle_v1 values& {
-  . CUipcMemHandle_st values
+struc CUipcMemHandle_v1 values?& {
+  . CUipcMemHandle_st values?
 }
 virtual at 0
   CUipcMemHandle_v1 CUipcMemHandle_v1
@@ -1430,8 +1430,8 @@ end virtual
 alignof.CUipcMemHandle_v1 = 1
 
 ; `CUipcMemHandle` is a typedef from `cuda.h`.
-struc CUipcMemHandle values& {
-  . CUipcMemHandle_st values
+struc CUipcMemHandle values?& {
+  . CUipcMemHandle_st values?
 }
 virtual at 0
   CUipcMemHandle CUipcMemHandle
@@ -1440,151 +1440,151 @@ end virtual
 alignof.CUipcMemHandle = 1
 
 ; `CUipcMem_flags_enum` is an enum from `cuda.h`.
-struc CUipcMem_flags_enum v1:? { . dd v1 }
+struc CUipcMem_flags_enum v1?:? { . dd v1? }
 sizeof.CUipcMem_flags_enum = 4
 alignof.CUipcMem_flags_enum = 4
 
 ; `CUipcMem_flags` is a typedef from `cuda.h`.
-struc CUipcMem_flags v1:? { . dd v1 }
+struc CUipcMem_flags v1?:? { . dd v1? }
 sizeof.CUipcMem_flags = 4
 alignof.CUipcMem_flags = 4
 
 ; `CUmemAttach_flags_enum` is an enum from `cuda.h`.
-struc CUmemAttach_flags_enum v1:? { . dd v1 }
+struc CUmemAttach_flags_enum v1?:? { . dd v1? }
 sizeof.CUmemAttach_flags_enum = 4
 alignof.CUmemAttach_flags_enum = 4
 
 ; `CUmemAttach_flags` is a typedef from `cuda.h`.
-struc CUmemAttach_flags v1:? { . dd v1 }
+struc CUmemAttach_flags v1?:? { . dd v1? }
 sizeof.CUmemAttach_flags = 4
 alignof.CUmemAttach_flags = 4
 
 ; `CUctx_flags_enum` is an enum from `cuda.h`.
-struc CUctx_flags_enum v1:? { . dd v1 }
+struc CUctx_flags_enum v1?:? { . dd v1? }
 sizeof.CUctx_flags_enum = 4
 alignof.CUctx_flags_enum = 4
 
 ; `CUctx_flags` is a typedef from `cuda.h`.
-struc CUctx_flags v1:? { . dd v1 }
+struc CUctx_flags v1?:? { . dd v1? }
 sizeof.CUctx_flags = 4
 alignof.CUctx_flags = 4
 
 ; `CUevent_sched_flags_enum` is an enum from `cuda.h`.
-struc CUevent_sched_flags_enum v1:? { . dd v1 }
+struc CUevent_sched_flags_enum v1?:? { . dd v1? }
 sizeof.CUevent_sched_flags_enum = 4
 alignof.CUevent_sched_flags_enum = 4
 
 ; `CUevent_sched_flags` is a typedef from `cuda.h`.
-struc CUevent_sched_flags v1:? { . dd v1 }
+struc CUevent_sched_flags v1?:? { . dd v1? }
 sizeof.CUevent_sched_flags = 4
 alignof.CUevent_sched_flags = 4
 
 ; `cl_event_flags_enum` is an enum from `cuda.h`.
-struc cl_event_flags_enum v1:? { . dd v1 }
+struc cl_event_flags_enum v1?:? { . dd v1? }
 sizeof.cl_event_flags_enum = 4
 alignof.cl_event_flags_enum = 4
 
 ; `cl_event_flags` is a typedef from `cuda.h`.
-struc cl_event_flags v1:? { . dd v1 }
+struc cl_event_flags v1?:? { . dd v1? }
 sizeof.cl_event_flags = 4
 alignof.cl_event_flags = 4
 
 ; `cl_context_flags_enum` is an enum from `cuda.h`.
-struc cl_context_flags_enum v1:? { . dd v1 }
+struc cl_context_flags_enum v1?:? { . dd v1? }
 sizeof.cl_context_flags_enum = 4
 alignof.cl_context_flags_enum = 4
 
 ; `cl_context_flags` is a typedef from `cuda.h`.
-struc cl_context_flags v1:? { . dd v1 }
+struc cl_context_flags v1?:? { . dd v1? }
 sizeof.cl_context_flags = 4
 alignof.cl_context_flags = 4
 
 ; `CUstream_flags_enum` is an enum from `cuda.h`.
-struc CUstream_flags_enum v1:? { . dd v1 }
+struc CUstream_flags_enum v1?:? { . dd v1? }
 sizeof.CUstream_flags_enum = 4
 alignof.CUstream_flags_enum = 4
 
 ; `CUstream_flags` is a typedef from `cuda.h`.
-struc CUstream_flags v1:? { . dd v1 }
+struc CUstream_flags v1?:? { . dd v1? }
 sizeof.CUstream_flags = 4
 alignof.CUstream_flags = 4
 
 ; `CUevent_flags_enum` is an enum from `cuda.h`.
-struc CUevent_flags_enum v1:? { . dd v1 }
+struc CUevent_flags_enum v1?:? { . dd v1? }
 sizeof.CUevent_flags_enum = 4
 alignof.CUevent_flags_enum = 4
 
 ; `CUevent_flags` is a typedef from `cuda.h`.
-struc CUevent_flags v1:? { . dd v1 }
+struc CUevent_flags v1?:? { . dd v1? }
 sizeof.CUevent_flags = 4
 alignof.CUevent_flags = 4
 
 ; `CUevent_record_flags_enum` is an enum from `cuda.h`.
-struc CUevent_record_flags_enum v1:? { . dd v1 }
+struc CUevent_record_flags_enum v1?:? { . dd v1? }
 sizeof.CUevent_record_flags_enum = 4
 alignof.CUevent_record_flags_enum = 4
 
 ; `CUevent_record_flags` is a typedef from `cuda.h`.
-struc CUevent_record_flags v1:? { . dd v1 }
+struc CUevent_record_flags v1?:? { . dd v1? }
 sizeof.CUevent_record_flags = 4
 alignof.CUevent_record_flags = 4
 
 ; `CUevent_wait_flags_enum` is an enum from `cuda.h`.
-struc CUevent_wait_flags_enum v1:? { . dd v1 }
+struc CUevent_wait_flags_enum v1?:? { . dd v1? }
 sizeof.CUevent_wait_flags_enum = 4
 alignof.CUevent_wait_flags_enum = 4
 
 ; `CUevent_wait_flags` is a typedef from `cuda.h`.
-struc CUevent_wait_flags v1:? { . dd v1 }
+struc CUevent_wait_flags v1?:? { . dd v1? }
 sizeof.CUevent_wait_flags = 4
 alignof.CUevent_wait_flags = 4
 
 ; `CUstreamWaitValue_flags_enum` is an enum from `cuda.h`.
-struc CUstreamWaitValue_flags_enum v1:? { . dd v1 }
+struc CUstreamWaitValue_flags_enum v1?:? { . dd v1? }
 sizeof.CUstreamWaitValue_flags_enum = 4
 alignof.CUstreamWaitValue_flags_enum = 4
 
 ; `CUstreamWaitValue_flags` is a typedef from `cuda.h`.
-struc CUstreamWaitValue_flags v1:? { . dd v1 }
+struc CUstreamWaitValue_flags v1?:? { . dd v1? }
 sizeof.CUstreamWaitValue_flags = 4
 alignof.CUstreamWaitValue_flags = 4
 
 ; `CUstreamWriteValue_flags_enum` is an enum from `cuda.h`.
-struc CUstreamWriteValue_flags_enum v1:? { . dd v1 }
+struc CUstreamWriteValue_flags_enum v1?:? { . dd v1? }
 sizeof.CUstreamWriteValue_flags_enum = 4
 alignof.CUstreamWriteValue_flags_enum = 4
 
 ; `CUstreamWriteValue_flags` is a typedef from `cuda.h`.
-struc CUstreamWriteValue_flags v1:? { . dd v1 }
+struc CUstreamWriteValue_flags v1?:? { . dd v1? }
 sizeof.CUstreamWriteValue_flags = 4
 alignof.CUstreamWriteValue_flags = 4
 
 ; `CUstreamBatchMemOpType_enum` is an enum from `cuda.h`.
-struc CUstreamBatchMemOpType_enum v1:? { . dd v1 }
+struc CUstreamBatchMemOpType_enum v1?:? { . dd v1? }
 sizeof.CUstreamBatchMemOpType_enum = 4
 alignof.CUstreamBatchMemOpType_enum = 4
 
 ; `CUstreamBatchMemOpType` is a typedef from `cuda.h`.
-struc CUstreamBatchMemOpType v1:? { . dd v1 }
+struc CUstreamBatchMemOpType v1?:? { . dd v1? }
 sizeof.CUstreamBatchMemOpType = 4
 alignof.CUstreamBatchMemOpType = 4
 
 ; `CUstreamMemoryBarrier_flags_enum` is an enum from `cuda.h`.
-struc CUstreamMemoryBarrier_flags_enum v1:? { . dd v1 }
+struc CUstreamMemoryBarrier_flags_enum v1?:? { . dd v1? }
 sizeof.CUstreamMemoryBarrier_flags_enum = 4
 alignof.CUstreamMemoryBarrier_flags_enum = 4
 
 ; `CUstreamMemoryBarrier_flags` is a typedef from `cuda.h`.
-struc CUstreamMemoryBarrier_flags v1:? { . dd v1 }
+struc CUstreamMemoryBarrier_flags v1?:? { . dd v1? }
 sizeof.CUstreamMemoryBarrier_flags = 4
 alignof.CUstreamMemoryBarrier_flags = 4
 
 ; `CUstreamMemOpWaitValueParams_st_anon1` stands for a nameless union in `cuda.h`.
-struc CUstreamMemOpWaitValueParams_st_anon1 v1:? {
+struc CUstreamMemOpWaitValueParams_st_anon1 v1?:? {
   if ~ . eq CUstreamMemOpWaitValueParams_st_anon1
     label .
   end if
-  .value dd v1
+  .value dd v1?
   virtual at $ - 4
     .value64 dq ?
   end virtual
@@ -1597,21 +1597,21 @@ end virtual
 alignof.CUstreamMemOpWaitValueParams_st_anon1 = 8
 
 ; `CUstreamMemOpWaitValueParams_st` is a struct from `cuda.h`.
-struc CUstreamMemOpWaitValueParams_st v1:?,v2:?,v3:?,v4:?,v5:? {
+struc CUstreamMemOpWaitValueParams_st v1?:?,v2?:?,v3?:?,v4?:?,v5?:? {
   if ~ . eq CUstreamMemOpWaitValueParams_st
     label .
   end if
-  .operation dd v1
+  .operation dd v1?
   rb 4
-  .address dq v2
-  .value dd v3
+  .address dq v2?
+  .value dd v3?
   virtual at $ - 4
     .value64 dq ?
   end virtual
   rb 4
-  .flags dd v4
+  .flags dd v4?
   rb 4
-  .alias dq v5
+  .alias dq v5?
 }
 virtual at 0
   CUstreamMemOpWaitValueParams_st CUstreamMemOpWaitValueParams_st
@@ -1620,11 +1620,11 @@ end virtual
 alignof.CUstreamMemOpWaitValueParams_st = 8
 
 ; `CUstreamMemOpWriteValueParams_st_anon1` stands for a nameless union in `cuda.h`.
-struc CUstreamMemOpWriteValueParams_st_anon1 v1:? {
+struc CUstreamMemOpWriteValueParams_st_anon1 v1?:? {
   if ~ . eq CUstreamMemOpWriteValueParams_st_anon1
     label .
   end if
-  .value dd v1
+  .value dd v1?
   virtual at $ - 4
     .value64 dq ?
   end virtual
@@ -1637,21 +1637,21 @@ end virtual
 alignof.CUstreamMemOpWriteValueParams_st_anon1 = 8
 
 ; `CUstreamMemOpWriteValueParams_st` is a struct from `cuda.h`.
-struc CUstreamMemOpWriteValueParams_st v1:?,v2:?,v3:?,v4:?,v5:? {
+struc CUstreamMemOpWriteValueParams_st v1?:?,v2?:?,v3?:?,v4?:?,v5?:? {
   if ~ . eq CUstreamMemOpWriteValueParams_st
     label .
   end if
-  .operation dd v1
+  .operation dd v1?
   rb 4
-  .address dq v2
-  .value dd v3
+  .address dq v2?
+  .value dd v3?
   virtual at $ - 4
     .value64 dq ?
   end virtual
   rb 4
-  .flags dd v4
+  .flags dd v4?
   rb 4
-  .alias dq v5
+  .alias dq v5?
 }
 virtual at 0
   CUstreamMemOpWriteValueParams_st CUstreamMemOpWriteValueParams_st
@@ -1660,12 +1660,12 @@ end virtual
 alignof.CUstreamMemOpWriteValueParams_st = 8
 
 ; `CUstreamMemOpFlushRemoteWritesParams_st` is a struct from `cuda.h`.
-struc CUstreamMemOpFlushRemoteWritesParams_st v1:?,v2:? {
+struc CUstreamMemOpFlushRemoteWritesParams_st v1?:?,v2?:? {
   if ~ . eq CUstreamMemOpFlushRemoteWritesParams_st
     label .
   end if
-  .operation dd v1
-  .flags dd v2
+  .operation dd v1?
+  .flags dd v2?
 }
 virtual at 0
   CUstreamMemOpFlushRemoteWritesParams_st CUstreamMemOpFlushRemoteWritesParams_st
@@ -1674,12 +1674,12 @@ end virtual
 alignof.CUstreamMemOpFlushRemoteWritesParams_st = 4
 
 ; `CUstreamMemOpMemoryBarrierParams_st` is a struct from `cuda.h`.
-struc CUstreamMemOpMemoryBarrierParams_st v1:?,v2:? {
+struc CUstreamMemOpMemoryBarrierParams_st v1?:?,v2?:? {
   if ~ . eq CUstreamMemOpMemoryBarrierParams_st
     label .
   end if
-  .operation dd v1
-  .flags dd v2
+  .operation dd v1?
+  .flags dd v2?
 }
 virtual at 0
   CUstreamMemOpMemoryBarrierParams_st CUstreamMemOpMemoryBarrierParams_st
@@ -1688,11 +1688,11 @@ end virtual
 alignof.CUstreamMemOpMemoryBarrierParams_st = 4
 
 ; `CUstreamBatchMemOpParams_union` is a union from `cuda.h`.
-struc CUstreamBatchMemOpParams_union v1:? {
+struc CUstreamBatchMemOpParams_union v1?:? {
   if ~ . eq CUstreamBatchMemOpParams_union
     label .
   end if
-  .operation dd v1
+  .operation dd v1?
   virtual at $ - 4
     .waitValue CUstreamMemOpWaitValueParams_st
   end virtual
@@ -1717,8 +1717,8 @@ end virtual
 alignof.CUstreamBatchMemOpParams_union = 8
 
 ; `CUstreamBatchMemOpParams_v1` is a typedef from `cuda.h`.
-struc CUstreamBatchMemOpParams_v1 values& {
-  . CUstreamBatchMemOpParams_union values
+struc CUstreamBatchMemOpParams_v1 values?& {
+  . CUstreamBatchMemOpParams_union values?
 }
 virtual at 0
   CUstreamBatchMemOpParams_v1 CUstreamBatchMemOpParams_v1
@@ -1727,8 +1727,8 @@ end virtual
 alignof.CUstreamBatchMemOpParams_v1 = 8
 
 ; `CUstreamBatchMemOpParams` is a typedef from `cuda.h`.
-struc CUstreamBatchMemOpParams values& {
-  . CUstreamBatchMemOpParams_union values
+struc CUstreamBatchMemOpParams values?& {
+  . CUstreamBatchMemOpParams_union values?
 }
 virtual at 0
   CUstreamBatchMemOpParams CUstreamBatchMemOpParams
@@ -1737,15 +1737,15 @@ end virtual
 alignof.CUstreamBatchMemOpParams = 8
 
 ; `CUDA_BATCH_MEM_OP_NODE_PARAMS_v1_st` is a struct from `cuda.h`.
-struc CUDA_BATCH_MEM_OP_NODE_PARAMS_v1_st v1:?,v2:?,v3:?,v4:? {
+struc CUDA_BATCH_MEM_OP_NODE_PARAMS_v1_st v1?:?,v2?:?,v3?:?,v4?:? {
   if ~ . eq CUDA_BATCH_MEM_OP_NODE_PARAMS_v1_st
     label .
   end if
-  .ctx dq v1
-  .count dd v2
+  .ctx dq v1?
+  .count dd v2?
   rb 4
-  .paramArray dq v3
-  .flags dd v4
+  .paramArray dq v3?
+  .flags dd v4?
   rb 4
 }
 virtual at 0
@@ -1755,8 +1755,8 @@ end virtual
 alignof.CUDA_BATCH_MEM_OP_NODE_PARAMS_v1_st = 8
 
 ; `CUDA_BATCH_MEM_OP_NODE_PARAMS_v1` is a typedef from `cuda.h`.
-struc CUDA_BATCH_MEM_OP_NODE_PARAMS_v1 values& {
-  . CUDA_BATCH_MEM_OP_NODE_PARAMS_v1_st values
+struc CUDA_BATCH_MEM_OP_NODE_PARAMS_v1 values?& {
+  . CUDA_BATCH_MEM_OP_NODE_PARAMS_v1_st values?
 }
 virtual at 0
   CUDA_BATCH_MEM_OP_NODE_PARAMS_v1 CUDA_BATCH_MEM_OP_NODE_PARAMS_v1
@@ -1765,8 +1765,8 @@ end virtual
 alignof.CUDA_BATCH_MEM_OP_NODE_PARAMS_v1 = 8
 
 ; `CUDA_BATCH_MEM_OP_NODE_PARAMS` is a typedef from `cuda.h`.
-struc CUDA_BATCH_MEM_OP_NODE_PARAMS values& {
-  . CUDA_BATCH_MEM_OP_NODE_PARAMS_v1_st values
+struc CUDA_BATCH_MEM_OP_NODE_PARAMS values?& {
+  . CUDA_BATCH_MEM_OP_NODE_PARAMS_v1_st values?
 }
 virtual at 0
   CUDA_BATCH_MEM_OP_NODE_PARAMS CUDA_BATCH_MEM_OP_NODE_PARAMS
@@ -1775,15 +1775,15 @@ end virtual
 alignof.CUDA_BATCH_MEM_OP_NODE_PARAMS = 8
 
 ; `CUDA_BATCH_MEM_OP_NODE_PARAMS_v2_st` is a struct from `cuda.h`.
-struc CUDA_BATCH_MEM_OP_NODE_PARAMS_v2_st v1:?,v2:?,v3:?,v4:? {
+struc CUDA_BATCH_MEM_OP_NODE_PARAMS_v2_st v1?:?,v2?:?,v3?:?,v4?:? {
   if ~ . eq CUDA_BATCH_MEM_OP_NODE_PARAMS_v2_st
     label .
   end if
-  .ctx dq v1
-  .count dd v2
+  .ctx dq v1?
+  .count dd v2?
   rb 4
-  .paramArray dq v3
-  .flags dd v4
+  .paramArray dq v3?
+  .flags dd v4?
   rb 4
 }
 virtual at 0
@@ -1793,8 +1793,8 @@ end virtual
 alignof.CUDA_BATCH_MEM_OP_NODE_PARAMS_v2_st = 8
 
 ; `CUDA_BATCH_MEM_OP_NODE_PARAMS_v2` is a typedef from `cuda.h`.
-struc CUDA_BATCH_MEM_OP_NODE_PARAMS_v2 values& {
-  . CUDA_BATCH_MEM_OP_NODE_PARAMS_v2_st values
+struc CUDA_BATCH_MEM_OP_NODE_PARAMS_v2 values?& {
+  . CUDA_BATCH_MEM_OP_NODE_PARAMS_v2_st values?
 }
 virtual at 0
   CUDA_BATCH_MEM_OP_NODE_PARAMS_v2 CUDA_BATCH_MEM_OP_NODE_PARAMS_v2
@@ -1803,41 +1803,41 @@ end virtual
 alignof.CUDA_BATCH_MEM_OP_NODE_PARAMS_v2 = 8
 
 ; `CUoccupancy_flags_enum` is an enum from `cuda.h`.
-struc CUoccupancy_flags_enum v1:? { . dd v1 }
+struc CUoccupancy_flags_enum v1?:? { . dd v1? }
 sizeof.CUoccupancy_flags_enum = 4
 alignof.CUoccupancy_flags_enum = 4
 
 ; `CUoccupancy_flags` is a typedef from `cuda.h`.
-struc CUoccupancy_flags v1:? { . dd v1 }
+struc CUoccupancy_flags v1?:? { . dd v1? }
 sizeof.CUoccupancy_flags = 4
 alignof.CUoccupancy_flags = 4
 
 ; `CUstreamUpdateCaptureDependencies_flags_enum` is an enum from `cuda.h`.
-struc CUstreamUpdateCaptureDependencies_flags_enum v1:? { . dd v1 }
+struc CUstreamUpdateCaptureDependencies_flags_enum v1?:? { . dd v1? }
 sizeof.CUstreamUpdateCaptureDependencies_flags_enum = 4
 alignof.CUstreamUpdateCaptureDependencies_flags_enum = 4
 
 ; `CUstreamUpdateCaptureDependencies_flags` is a typedef from `cuda.h`.
-struc CUstreamUpdateCaptureDependencies_flags v1:? { . dd v1 }
+struc CUstreamUpdateCaptureDependencies_flags v1?:? { . dd v1? }
 sizeof.CUstreamUpdateCaptureDependencies_flags = 4
 alignof.CUstreamUpdateCaptureDependencies_flags = 4
 
 ; `CUasyncNotificationType_enum` is an enum from `cuda.h`.
-struc CUasyncNotificationType_enum v1:? { . dd v1 }
+struc CUasyncNotificationType_enum v1?:? { . dd v1? }
 sizeof.CUasyncNotificationType_enum = 4
 alignof.CUasyncNotificationType_enum = 4
 
 ; `CUasyncNotificationType` is a typedef from `cuda.h`.
-struc CUasyncNotificationType v1:? { . dd v1 }
+struc CUasyncNotificationType v1?:? { . dd v1? }
 sizeof.CUasyncNotificationType = 4
 alignof.CUasyncNotificationType = 4
 
 ; `CUasyncNotificationInfo_st_info_overBudget` stands for a nameless struct in `cuda.h`.
-struc CUasyncNotificationInfo_st_info_overBudget v1:? {
+struc CUasyncNotificationInfo_st_info_overBudget v1?:? {
   if ~ . eq CUasyncNotificationInfo_st_info_overBudget
     label .
   end if
-  .bytesOverBudget dq v1
+  .bytesOverBudget dq v1?
 }
 virtual at 0
   CUasyncNotificationInfo_st_info_overBudget CUasyncNotificationInfo_st_info_overBudget
@@ -1846,11 +1846,11 @@ end virtual
 alignof.CUasyncNotificationInfo_st_info_overBudget = 8
 
 ; `CUasyncNotificationInfo_st_info` stands for a nameless union in `cuda.h`.
-struc CUasyncNotificationInfo_st_info v1 {
+struc CUasyncNotificationInfo_st_info v1? {
   if ~ . eq CUasyncNotificationInfo_st_info
     label .
   end if
-  .overBudget CUasyncNotificationInfo_st_info_overBudget v1
+  .overBudget CUasyncNotificationInfo_st_info_overBudget v1?
 }
 virtual at 0
   CUasyncNotificationInfo_st_info CUasyncNotificationInfo_st_info
@@ -1859,13 +1859,13 @@ end virtual
 alignof.CUasyncNotificationInfo_st_info = 8
 
 ; `CUasyncNotificationInfo_st` is a struct from `cuda.h`.
-struc CUasyncNotificationInfo_st v1:?,v2 {
+struc CUasyncNotificationInfo_st v1?:?,v2? {
   if ~ . eq CUasyncNotificationInfo_st
     label .
   end if
-  .type dd v1
+  .type dd v1?
   rb 4
-  .info CUasyncNotificationInfo_st_info v2
+  .info CUasyncNotificationInfo_st_info v2?
 }
 virtual at 0
   CUasyncNotificationInfo_st CUasyncNotificationInfo_st
@@ -1874,8 +1874,8 @@ end virtual
 alignof.CUasyncNotificationInfo_st = 8
 
 ; `CUasyncNotificationInfo` is a typedef from `cuda.h`.
-struc CUasyncNotificationInfo values& {
-  . CUasyncNotificationInfo_st values
+struc CUasyncNotificationInfo values?& {
+  . CUasyncNotificationInfo_st values?
 }
 virtual at 0
   CUasyncNotificationInfo CUasyncNotificationInfo
@@ -1884,65 +1884,65 @@ end virtual
 alignof.CUasyncNotificationInfo = 8
 
 ; `CUasyncCallback` is a callback type from `cuda.h`.
-struc CUasyncCallback v1:? { . dq v1 }
+struc CUasyncCallback v1?:? { . dq v1? }
 sizeof.CUasyncCallback = 8
 alignof.CUasyncCallback = 8
 
 ; `CUarray_format_enum` is an enum from `cuda.h`.
-struc CUarray_format_enum v1:? { . dd v1 }
+struc CUarray_format_enum v1?:? { . dd v1? }
 sizeof.CUarray_format_enum = 4
 alignof.CUarray_format_enum = 4
 
 ; `CUarray_format` is a typedef from `cuda.h`.
-struc CUarray_format v1:? { . dd v1 }
+struc CUarray_format v1?:? { . dd v1? }
 sizeof.CUarray_format = 4
 alignof.CUarray_format = 4
 
 ; `CUaddress_mode_enum` is an enum from `cuda.h`.
-struc CUaddress_mode_enum v1:? { . dd v1 }
+struc CUaddress_mode_enum v1?:? { . dd v1? }
 sizeof.CUaddress_mode_enum = 4
 alignof.CUaddress_mode_enum = 4
 
 ; `CUaddress_mode` is a typedef from `cuda.h`.
-struc CUaddress_mode v1:? { . dd v1 }
+struc CUaddress_mode v1?:? { . dd v1? }
 sizeof.CUaddress_mode = 4
 alignof.CUaddress_mode = 4
 
 ; `CUfilter_mode_enum` is an enum from `cuda.h`.
-struc CUfilter_mode_enum v1:? { . dd v1 }
+struc CUfilter_mode_enum v1?:? { . dd v1? }
 sizeof.CUfilter_mode_enum = 4
 alignof.CUfilter_mode_enum = 4
 
 ; `CUfilter_mode` is a typedef from `cuda.h`.
-struc CUfilter_mode v1:? { . dd v1 }
+struc CUfilter_mode v1?:? { . dd v1? }
 sizeof.CUfilter_mode = 4
 alignof.CUfilter_mode = 4
 
 ; `CUdevice_attribute_enum` is an enum from `cuda.h`.
-struc CUdevice_attribute_enum v1:? { . dd v1 }
+struc CUdevice_attribute_enum v1?:? { . dd v1? }
 sizeof.CUdevice_attribute_enum = 4
 alignof.CUdevice_attribute_enum = 4
 
 ; `CUdevice_attribute` is a typedef from `cuda.h`.
-struc CUdevice_attribute v1:? { . dd v1 }
+struc CUdevice_attribute v1?:? { . dd v1? }
 sizeof.CUdevice_attribute = 4
 alignof.CUdevice_attribute = 4
 
 ; `CUdevprop_st` is a struct from `cuda.h`.
-struc CUdevprop_st v1:?,v2:?,v3:?,v4:?,v5:?,v6:?,v7:?,v8:? {
+struc CUdevprop_st v1?:?,v2?:?,v3?:?,v4?:?,v5?:?,v6?:?,v7?:?,v8?:? {
   if ~ . eq CUdevprop_st
     label .
   end if
-  .maxThreadsPerBlock dd v1
+  .maxThreadsPerBlock dd v1?
   .maxThreadsDim rd 3
   .maxGridSize rd 3
-  .sharedMemPerBlock dd v2
-  .totalConstantMemory dd v3
-  .SIMDWidth dd v4
-  .memPitch dd v5
-  .regsPerBlock dd v6
-  .clockRate dd v7
-  .textureAlign dd v8
+  .sharedMemPerBlock dd v2?
+  .totalConstantMemory dd v3?
+  .SIMDWidth dd v4?
+  .memPitch dd v5?
+  .regsPerBlock dd v6?
+  .clockRate dd v7?
+  .textureAlign dd v8?
 }
 virtual at 0
   CUdevprop_st CUdevprop_st
@@ -1951,8 +1951,8 @@ end virtual
 alignof.CUdevprop_st = 4
 
 ; `CUdevprop_v1` is a typedef from `cuda.h`.
-struc CUdevprop_v1 values& {
-  . CUdevprop_st values
+struc CUdevprop_v1 values?& {
+  . CUdevprop_st values?
 }
 virtual at 0
   CUdevprop_v1 CUdevprop_v1
@@ -1961,8 +1961,8 @@ end virtual
 alignof.CUdevprop_v1 = 4
 
 ; `CUdevprop` is a typedef from `cuda.h`.
-struc CUdevprop values& {
-  . CUdevprop_st values
+struc CUdevprop values?& {
+  . CUdevprop_st values?
 }
 virtual at 0
   CUdevprop CUdevprop
@@ -1971,225 +1971,225 @@ end virtual
 alignof.CUdevprop = 4
 
 ; `CUpointer_attribute_enum` is an enum from `cuda.h`.
-struc CUpointer_attribute_enum v1:? { . dd v1 }
+struc CUpointer_attribute_enum v1?:? { . dd v1? }
 sizeof.CUpointer_attribute_enum = 4
 alignof.CUpointer_attribute_enum = 4
 
 ; `CUpointer_attribute` is a typedef from `cuda.h`.
-struc CUpointer_attribute v1:? { . dd v1 }
+struc CUpointer_attribute v1?:? { . dd v1? }
 sizeof.CUpointer_attribute = 4
 alignof.CUpointer_attribute = 4
 
 ; `CUfunction_attribute_enum` is an enum from `cuda.h`.
-struc CUfunction_attribute_enum v1:? { . dd v1 }
+struc CUfunction_attribute_enum v1?:? { . dd v1? }
 sizeof.CUfunction_attribute_enum = 4
 alignof.CUfunction_attribute_enum = 4
 
 ; `CUfunction_attribute` is a typedef from `cuda.h`.
-struc CUfunction_attribute v1:? { . dd v1 }
+struc CUfunction_attribute v1?:? { . dd v1? }
 sizeof.CUfunction_attribute = 4
 alignof.CUfunction_attribute = 4
 
 ; `CUfunc_cache_enum` is an enum from `cuda.h`.
-struc CUfunc_cache_enum v1:? { . dd v1 }
+struc CUfunc_cache_enum v1?:? { . dd v1? }
 sizeof.CUfunc_cache_enum = 4
 alignof.CUfunc_cache_enum = 4
 
 ; `CUfunc_cache` is a typedef from `cuda.h`.
-struc CUfunc_cache v1:? { . dd v1 }
+struc CUfunc_cache v1?:? { . dd v1? }
 sizeof.CUfunc_cache = 4
 alignof.CUfunc_cache = 4
 
 ; `CUsharedconfig_enum` is an enum from `cuda.h`. Deprecated.
-struc CUsharedconfig_enum v1:? { . dd v1 }
+struc CUsharedconfig_enum v1?:? { . dd v1? }
 sizeof.CUsharedconfig_enum = 4
 alignof.CUsharedconfig_enum = 4
 
 ; `CUsharedconfig` is a typedef from `cuda.h`.
-struc CUsharedconfig v1:? { . dd v1 }
+struc CUsharedconfig v1?:? { . dd v1? }
 sizeof.CUsharedconfig = 4
 alignof.CUsharedconfig = 4
 
 ; `CUshared_carveout_enum` is an enum from `cuda.h`.
-struc CUshared_carveout_enum v1:? { . dd v1 }
+struc CUshared_carveout_enum v1?:? { . dd v1? }
 sizeof.CUshared_carveout_enum = 4
 alignof.CUshared_carveout_enum = 4
 
 ; `CUshared_carveout` is a typedef from `cuda.h`.
-struc CUshared_carveout v1:? { . dd v1 }
+struc CUshared_carveout v1?:? { . dd v1? }
 sizeof.CUshared_carveout = 4
 alignof.CUshared_carveout = 4
 
 ; `CUmemorytype_enum` is an enum from `cuda.h`.
-struc CUmemorytype_enum v1:? { . dd v1 }
+struc CUmemorytype_enum v1?:? { . dd v1? }
 sizeof.CUmemorytype_enum = 4
 alignof.CUmemorytype_enum = 4
 
 ; `CUmemorytype` is a typedef from `cuda.h`.
-struc CUmemorytype v1:? { . dd v1 }
+struc CUmemorytype v1?:? { . dd v1? }
 sizeof.CUmemorytype = 4
 alignof.CUmemorytype = 4
 
 ; `CUcomputemode_enum` is an enum from `cuda.h`.
-struc CUcomputemode_enum v1:? { . dd v1 }
+struc CUcomputemode_enum v1?:? { . dd v1? }
 sizeof.CUcomputemode_enum = 4
 alignof.CUcomputemode_enum = 4
 
 ; `CUcomputemode` is a typedef from `cuda.h`.
-struc CUcomputemode v1:? { . dd v1 }
+struc CUcomputemode v1?:? { . dd v1? }
 sizeof.CUcomputemode = 4
 alignof.CUcomputemode = 4
 
 ; `CUmem_advise_enum` is an enum from `cuda.h`.
-struc CUmem_advise_enum v1:? { . dd v1 }
+struc CUmem_advise_enum v1?:? { . dd v1? }
 sizeof.CUmem_advise_enum = 4
 alignof.CUmem_advise_enum = 4
 
 ; `CUmem_advise` is a typedef from `cuda.h`.
-struc CUmem_advise v1:? { . dd v1 }
+struc CUmem_advise v1?:? { . dd v1? }
 sizeof.CUmem_advise = 4
 alignof.CUmem_advise = 4
 
 ; `CUmem_range_attribute_enum` is an enum from `cuda.h`.
-struc CUmem_range_attribute_enum v1:? { . dd v1 }
+struc CUmem_range_attribute_enum v1?:? { . dd v1? }
 sizeof.CUmem_range_attribute_enum = 4
 alignof.CUmem_range_attribute_enum = 4
 
 ; `CUmem_range_attribute` is a typedef from `cuda.h`.
-struc CUmem_range_attribute v1:? { . dd v1 }
+struc CUmem_range_attribute v1?:? { . dd v1? }
 sizeof.CUmem_range_attribute = 4
 alignof.CUmem_range_attribute = 4
 
 ; `CUjit_option_enum` is an enum from `cuda.h`.
-struc CUjit_option_enum v1:? { . dd v1 }
+struc CUjit_option_enum v1?:? { . dd v1? }
 sizeof.CUjit_option_enum = 4
 alignof.CUjit_option_enum = 4
 
 ; `CUjit_option` is a typedef from `cuda.h`.
-struc CUjit_option v1:? { . dd v1 }
+struc CUjit_option v1?:? { . dd v1? }
 sizeof.CUjit_option = 4
 alignof.CUjit_option = 4
 
 ; `CUjit_target_enum` is an enum from `cuda.h`.
-struc CUjit_target_enum v1:? { . dd v1 }
+struc CUjit_target_enum v1?:? { . dd v1? }
 sizeof.CUjit_target_enum = 4
 alignof.CUjit_target_enum = 4
 
 ; `CUjit_target` is a typedef from `cuda.h`.
-struc CUjit_target v1:? { . dd v1 }
+struc CUjit_target v1?:? { . dd v1? }
 sizeof.CUjit_target = 4
 alignof.CUjit_target = 4
 
 ; `CUjit_fallback_enum` is an enum from `cuda.h`.
-struc CUjit_fallback_enum v1:? { . dd v1 }
+struc CUjit_fallback_enum v1?:? { . dd v1? }
 sizeof.CUjit_fallback_enum = 4
 alignof.CUjit_fallback_enum = 4
 
 ; `CUjit_fallback` is a typedef from `cuda.h`.
-struc CUjit_fallback v1:? { . dd v1 }
+struc CUjit_fallback v1?:? { . dd v1? }
 sizeof.CUjit_fallback = 4
 alignof.CUjit_fallback = 4
 
 ; `CUjit_cacheMode_enum` is an enum from `cuda.h`.
-struc CUjit_cacheMode_enum v1:? { . dd v1 }
+struc CUjit_cacheMode_enum v1?:? { . dd v1? }
 sizeof.CUjit_cacheMode_enum = 4
 alignof.CUjit_cacheMode_enum = 4
 
 ; `CUjit_cacheMode` is a typedef from `cuda.h`.
-struc CUjit_cacheMode v1:? { . dd v1 }
+struc CUjit_cacheMode v1?:? { . dd v1? }
 sizeof.CUjit_cacheMode = 4
 alignof.CUjit_cacheMode = 4
 
 ; `CUjitInputType_enum` is an enum from `cuda.h`.
-struc CUjitInputType_enum v1:? { . dd v1 }
+struc CUjitInputType_enum v1?:? { . dd v1? }
 sizeof.CUjitInputType_enum = 4
 alignof.CUjitInputType_enum = 4
 
 ; `CUjitInputType` is a typedef from `cuda.h`.
-struc CUjitInputType v1:? { . dd v1 }
+struc CUjitInputType v1?:? { . dd v1? }
 sizeof.CUjitInputType = 4
 alignof.CUjitInputType = 4
 
 ; `CUlinkState` is a handle from `cuda.h`.
-struc CUlinkState v1:? { . dq v1 }
+struc CUlinkState v1?:? { . dq v1? }
 sizeof.CUlinkState = 8
 alignof.CUlinkState = 8
 
 ; `CUgraphicsRegisterFlags_enum` is an enum from `cuda.h`.
-struc CUgraphicsRegisterFlags_enum v1:? { . dd v1 }
+struc CUgraphicsRegisterFlags_enum v1?:? { . dd v1? }
 sizeof.CUgraphicsRegisterFlags_enum = 4
 alignof.CUgraphicsRegisterFlags_enum = 4
 
 ; `CUgraphicsRegisterFlags` is a typedef from `cuda.h`.
-struc CUgraphicsRegisterFlags v1:? { . dd v1 }
+struc CUgraphicsRegisterFlags v1?:? { . dd v1? }
 sizeof.CUgraphicsRegisterFlags = 4
 alignof.CUgraphicsRegisterFlags = 4
 
 ; `CUgraphicsMapResourceFlags_enum` is an enum from `cuda.h`.
-struc CUgraphicsMapResourceFlags_enum v1:? { . dd v1 }
+struc CUgraphicsMapResourceFlags_enum v1?:? { . dd v1? }
 sizeof.CUgraphicsMapResourceFlags_enum = 4
 alignof.CUgraphicsMapResourceFlags_enum = 4
 
 ; `CUgraphicsMapResourceFlags` is a typedef from `cuda.h`.
-struc CUgraphicsMapResourceFlags v1:? { . dd v1 }
+struc CUgraphicsMapResourceFlags v1?:? { . dd v1? }
 sizeof.CUgraphicsMapResourceFlags = 4
 alignof.CUgraphicsMapResourceFlags = 4
 
 ; `CUarray_cubemap_face_enum` is an enum from `cuda.h`.
-struc CUarray_cubemap_face_enum v1:? { . dd v1 }
+struc CUarray_cubemap_face_enum v1?:? { . dd v1? }
 sizeof.CUarray_cubemap_face_enum = 4
 alignof.CUarray_cubemap_face_enum = 4
 
 ; `CUarray_cubemap_face` is a typedef from `cuda.h`.
-struc CUarray_cubemap_face v1:? { . dd v1 }
+struc CUarray_cubemap_face v1?:? { . dd v1? }
 sizeof.CUarray_cubemap_face = 4
 alignof.CUarray_cubemap_face = 4
 
 ; `CUlimit_enum` is an enum from `cuda.h`.
-struc CUlimit_enum v1:? { . dd v1 }
+struc CUlimit_enum v1?:? { . dd v1? }
 sizeof.CUlimit_enum = 4
 alignof.CUlimit_enum = 4
 
 ; `CUlimit` is a typedef from `cuda.h`.
-struc CUlimit v1:? { . dd v1 }
+struc CUlimit v1?:? { . dd v1? }
 sizeof.CUlimit = 4
 alignof.CUlimit = 4
 
 ; `CUresourcetype_enum` is an enum from `cuda.h`.
-struc CUresourcetype_enum v1:? { . dd v1 }
+struc CUresourcetype_enum v1?:? { . dd v1? }
 sizeof.CUresourcetype_enum = 4
 alignof.CUresourcetype_enum = 4
 
 ; `CUresourcetype` is a typedef from `cuda.h`.
-struc CUresourcetype v1:? { . dd v1 }
+struc CUresourcetype v1?:? { . dd v1? }
 sizeof.CUresourcetype = 4
 alignof.CUresourcetype = 4
 
 ; `CUhostFn` is a callback type from `cuda.h`.
-struc CUhostFn v1:? { . dq v1 }
+struc CUhostFn v1?:? { . dq v1? }
 sizeof.CUhostFn = 8
 alignof.CUhostFn = 8
 
 ; `CUaccessProperty_enum` is an enum from `cuda.h`.
-struc CUaccessProperty_enum v1:? { . dd v1 }
+struc CUaccessProperty_enum v1?:? { . dd v1? }
 sizeof.CUaccessProperty_enum = 4
 alignof.CUaccessProperty_enum = 4
 
 ; `CUaccessProperty` is a typedef from `cuda.h`.
-struc CUaccessProperty v1:? { . dd v1 }
+struc CUaccessProperty v1?:? { . dd v1? }
 sizeof.CUaccessProperty = 4
 alignof.CUaccessProperty = 4
 
 ; `CUaccessPolicyWindow_st` is a struct from `cuda.h`.
-struc CUaccessPolicyWindow_st v1:?,v2:?,v3:?,v4:?,v5:? {
+struc CUaccessPolicyWindow_st v1?:?,v2?:?,v3?:?,v4?:?,v5?:? {
   if ~ . eq CUaccessPolicyWindow_st
     label .
   end if
-  .base_ptr dq v1
-  .num_bytes dq v2
-  .hitRatio dd v3
-  .hitProp dd v4
-  .missProp dd v5
+  .base_ptr dq v1?
+  .num_bytes dq v2?
+  .hitRatio dd v3?
+  .hitProp dd v4?
+  .missProp dd v5?
   rb 4
 }
 virtual at 0
@@ -2199,8 +2199,8 @@ end virtual
 alignof.CUaccessPolicyWindow_st = 8
 
 ; `CUaccessPolicyWindow_v1` is a typedef from `cuda.h`.
-struc CUaccessPolicyWindow_v1 values& {
-  . CUaccessPolicyWindow_st values
+struc CUaccessPolicyWindow_v1 values?& {
+  . CUaccessPolicyWindow_st values?
 }
 virtual at 0
   CUaccessPolicyWindow_v1 CUaccessPolicyWindow_v1
@@ -2209,8 +2209,8 @@ end virtual
 alignof.CUaccessPolicyWindow_v1 = 8
 
 ; `CUaccessPolicyWindow` is a typedef from `cuda.h`.
-struc CUaccessPolicyWindow values& {
-  . CUaccessPolicyWindow_st values
+struc CUaccessPolicyWindow values?& {
+  . CUaccessPolicyWindow_st values?
 }
 virtual at 0
   CUaccessPolicyWindow CUaccessPolicyWindow
@@ -2219,21 +2219,21 @@ end virtual
 alignof.CUaccessPolicyWindow = 8
 
 ; `CUDA_KERNEL_NODE_PARAMS_st` is a struct from `cuda.h`.
-struc CUDA_KERNEL_NODE_PARAMS_st v1:?,v2:?,v3:?,v4:?,v5:?,v6:?,v7:?,v8:?,v9:?,v10:? {
+struc CUDA_KERNEL_NODE_PARAMS_st v1?:?,v2?:?,v3?:?,v4?:?,v5?:?,v6?:?,v7?:?,v8?:?,v9?:?,v10?:? {
   if ~ . eq CUDA_KERNEL_NODE_PARAMS_st
     label .
   end if
-  .func dq v1
-  .gridDimX dd v2
-  .gridDimY dd v3
-  .gridDimZ dd v4
-  .blockDimX dd v5
-  .blockDimY dd v6
-  .blockDimZ dd v7
-  .sharedMemBytes dd v8
+  .func dq v1?
+  .gridDimX dd v2?
+  .gridDimY dd v3?
+  .gridDimZ dd v4?
+  .blockDimX dd v5?
+  .blockDimY dd v6?
+  .blockDimZ dd v7?
+  .sharedMemBytes dd v8?
   rb 4
-  .kernelParams dq v9
-  .extra dq v10
+  .kernelParams dq v9?
+  .extra dq v10?
 }
 virtual at 0
   CUDA_KERNEL_NODE_PARAMS_st CUDA_KERNEL_NODE_PARAMS_st
@@ -2242,8 +2242,8 @@ end virtual
 alignof.CUDA_KERNEL_NODE_PARAMS_st = 8
 
 ; `CUDA_KERNEL_NODE_PARAMS_v1` is a typedef from `cuda.h`.
-struc CUDA_KERNEL_NODE_PARAMS_v1 values& {
-  . CUDA_KERNEL_NODE_PARAMS_st values
+struc CUDA_KERNEL_NODE_PARAMS_v1 values?& {
+  . CUDA_KERNEL_NODE_PARAMS_st values?
 }
 virtual at 0
   CUDA_KERNEL_NODE_PARAMS_v1 CUDA_KERNEL_NODE_PARAMS_v1
@@ -2252,23 +2252,23 @@ end virtual
 alignof.CUDA_KERNEL_NODE_PARAMS_v1 = 8
 
 ; `CUDA_KERNEL_NODE_PARAMS_v2_st` is a struct from `cuda.h`.
-struc CUDA_KERNEL_NODE_PARAMS_v2_st v1:?,v2:?,v3:?,v4:?,v5:?,v6:?,v7:?,v8:?,v9:?,v10:?,v11:?,v12:? {
+struc CUDA_KERNEL_NODE_PARAMS_v2_st v1?:?,v2?:?,v3?:?,v4?:?,v5?:?,v6?:?,v7?:?,v8?:?,v9?:?,v10?:?,v11?:?,v12?:? {
   if ~ . eq CUDA_KERNEL_NODE_PARAMS_v2_st
     label .
   end if
-  .func dq v1
-  .gridDimX dd v2
-  .gridDimY dd v3
-  .gridDimZ dd v4
-  .blockDimX dd v5
-  .blockDimY dd v6
-  .blockDimZ dd v7
-  .sharedMemBytes dd v8
+  .func dq v1?
+  .gridDimX dd v2?
+  .gridDimY dd v3?
+  .gridDimZ dd v4?
+  .blockDimX dd v5?
+  .blockDimY dd v6?
+  .blockDimZ dd v7?
+  .sharedMemBytes dd v8?
   rb 4
-  .kernelParams dq v9
-  .extra dq v10
-  .kern dq v11
-  .ctx dq v12
+  .kernelParams dq v9?
+  .extra dq v10?
+  .kern dq v11?
+  .ctx dq v12?
 }
 virtual at 0
   CUDA_KERNEL_NODE_PARAMS_v2_st CUDA_KERNEL_NODE_PARAMS_v2_st
@@ -2277,8 +2277,8 @@ end virtual
 alignof.CUDA_KERNEL_NODE_PARAMS_v2_st = 8
 
 ; `CUDA_KERNEL_NODE_PARAMS_v2` is a typedef from `cuda.h`.
-struc CUDA_KERNEL_NODE_PARAMS_v2 values& {
-  . CUDA_KERNEL_NODE_PARAMS_v2_st values
+struc CUDA_KERNEL_NODE_PARAMS_v2 values?& {
+  . CUDA_KERNEL_NODE_PARAMS_v2_st values?
 }
 virtual at 0
   CUDA_KERNEL_NODE_PARAMS_v2 CUDA_KERNEL_NODE_PARAMS_v2
@@ -2287,8 +2287,8 @@ end virtual
 alignof.CUDA_KERNEL_NODE_PARAMS_v2 = 8
 
 ; `CUDA_KERNEL_NODE_PARAMS` is a typedef from `cuda.h`.
-struc CUDA_KERNEL_NODE_PARAMS values& {
-  . CUDA_KERNEL_NODE_PARAMS_v2_st values
+struc CUDA_KERNEL_NODE_PARAMS values?& {
+  . CUDA_KERNEL_NODE_PARAMS_v2_st values?
 }
 virtual at 0
   CUDA_KERNEL_NODE_PARAMS CUDA_KERNEL_NODE_PARAMS
@@ -2297,23 +2297,23 @@ end virtual
 alignof.CUDA_KERNEL_NODE_PARAMS = 8
 
 ; `CUDA_KERNEL_NODE_PARAMS_v3_st` is a struct from `cuda.h`.
-struc CUDA_KERNEL_NODE_PARAMS_v3_st v1:?,v2:?,v3:?,v4:?,v5:?,v6:?,v7:?,v8:?,v9:?,v10:?,v11:?,v12:? {
+struc CUDA_KERNEL_NODE_PARAMS_v3_st v1?:?,v2?:?,v3?:?,v4?:?,v5?:?,v6?:?,v7?:?,v8?:?,v9?:?,v10?:?,v11?:?,v12?:? {
   if ~ . eq CUDA_KERNEL_NODE_PARAMS_v3_st
     label .
   end if
-  .func dq v1
-  .gridDimX dd v2
-  .gridDimY dd v3
-  .gridDimZ dd v4
-  .blockDimX dd v5
-  .blockDimY dd v6
-  .blockDimZ dd v7
-  .sharedMemBytes dd v8
+  .func dq v1?
+  .gridDimX dd v2?
+  .gridDimY dd v3?
+  .gridDimZ dd v4?
+  .blockDimX dd v5?
+  .blockDimY dd v6?
+  .blockDimZ dd v7?
+  .sharedMemBytes dd v8?
   rb 4
-  .kernelParams dq v9
-  .extra dq v10
-  .kern dq v11
-  .ctx dq v12
+  .kernelParams dq v9?
+  .extra dq v10?
+  .kern dq v11?
+  .ctx dq v12?
 }
 virtual at 0
   CUDA_KERNEL_NODE_PARAMS_v3_st CUDA_KERNEL_NODE_PARAMS_v3_st
@@ -2322,8 +2322,8 @@ end virtual
 alignof.CUDA_KERNEL_NODE_PARAMS_v3_st = 8
 
 ; `CUDA_KERNEL_NODE_PARAMS_v3` is a typedef from `cuda.h`.
-struc CUDA_KERNEL_NODE_PARAMS_v3 values& {
-  . CUDA_KERNEL_NODE_PARAMS_v3_st values
+struc CUDA_KERNEL_NODE_PARAMS_v3 values?& {
+  . CUDA_KERNEL_NODE_PARAMS_v3_st values?
 }
 virtual at 0
   CUDA_KERNEL_NODE_PARAMS_v3 CUDA_KERNEL_NODE_PARAMS_v3
@@ -2332,16 +2332,16 @@ end virtual
 alignof.CUDA_KERNEL_NODE_PARAMS_v3 = 8
 
 ; `CUDA_MEMSET_NODE_PARAMS_st` is a struct from `cuda.h`.
-struc CUDA_MEMSET_NODE_PARAMS_st v1:?,v2:?,v3:?,v4:?,v5:?,v6:? {
+struc CUDA_MEMSET_NODE_PARAMS_st v1?:?,v2?:?,v3?:?,v4?:?,v5?:?,v6?:? {
   if ~ . eq CUDA_MEMSET_NODE_PARAMS_st
     label .
   end if
-  .dst dq v1
-  .pitch dq v2
-  .value dd v3
-  .elementSize dd v4
-  .width dq v5
-  .height dq v6
+  .dst dq v1?
+  .pitch dq v2?
+  .value dd v3?
+  .elementSize dd v4?
+  .width dq v5?
+  .height dq v6?
 }
 virtual at 0
   CUDA_MEMSET_NODE_PARAMS_st CUDA_MEMSET_NODE_PARAMS_st
@@ -2350,8 +2350,8 @@ end virtual
 alignof.CUDA_MEMSET_NODE_PARAMS_st = 8
 
 ; `CUDA_MEMSET_NODE_PARAMS_v1` is a typedef from `cuda.h`.
-struc CUDA_MEMSET_NODE_PARAMS_v1 values& {
-  . CUDA_MEMSET_NODE_PARAMS_st values
+struc CUDA_MEMSET_NODE_PARAMS_v1 values?& {
+  . CUDA_MEMSET_NODE_PARAMS_st values?
 }
 virtual at 0
   CUDA_MEMSET_NODE_PARAMS_v1 CUDA_MEMSET_NODE_PARAMS_v1
@@ -2360,8 +2360,8 @@ end virtual
 alignof.CUDA_MEMSET_NODE_PARAMS_v1 = 8
 
 ; `CUDA_MEMSET_NODE_PARAMS` is a typedef from `cuda.h`.
-struc CUDA_MEMSET_NODE_PARAMS values& {
-  . CUDA_MEMSET_NODE_PARAMS_st values
+struc CUDA_MEMSET_NODE_PARAMS values?& {
+  . CUDA_MEMSET_NODE_PARAMS_st values?
 }
 virtual at 0
   CUDA_MEMSET_NODE_PARAMS CUDA_MEMSET_NODE_PARAMS
@@ -2370,17 +2370,17 @@ end virtual
 alignof.CUDA_MEMSET_NODE_PARAMS = 8
 
 ; `CUDA_MEMSET_NODE_PARAMS_v2_st` is a struct from `cuda.h`.
-struc CUDA_MEMSET_NODE_PARAMS_v2_st v1:?,v2:?,v3:?,v4:?,v5:?,v6:?,v7:? {
+struc CUDA_MEMSET_NODE_PARAMS_v2_st v1?:?,v2?:?,v3?:?,v4?:?,v5?:?,v6?:?,v7?:? {
   if ~ . eq CUDA_MEMSET_NODE_PARAMS_v2_st
     label .
   end if
-  .dst dq v1
-  .pitch dq v2
-  .value dd v3
-  .elementSize dd v4
-  .width dq v5
-  .height dq v6
-  .ctx dq v7
+  .dst dq v1?
+  .pitch dq v2?
+  .value dd v3?
+  .elementSize dd v4?
+  .width dq v5?
+  .height dq v6?
+  .ctx dq v7?
 }
 virtual at 0
   CUDA_MEMSET_NODE_PARAMS_v2_st CUDA_MEMSET_NODE_PARAMS_v2_st
@@ -2389,8 +2389,8 @@ end virtual
 alignof.CUDA_MEMSET_NODE_PARAMS_v2_st = 8
 
 ; `CUDA_MEMSET_NODE_PARAMS_v2` is a typedef from `cuda.h`.
-struc CUDA_MEMSET_NODE_PARAMS_v2 values& {
-  . CUDA_MEMSET_NODE_PARAMS_v2_st values
+struc CUDA_MEMSET_NODE_PARAMS_v2 values?& {
+  . CUDA_MEMSET_NODE_PARAMS_v2_st values?
 }
 virtual at 0
   CUDA_MEMSET_NODE_PARAMS_v2 CUDA_MEMSET_NODE_PARAMS_v2
@@ -2399,12 +2399,12 @@ end virtual
 alignof.CUDA_MEMSET_NODE_PARAMS_v2 = 8
 
 ; `CUDA_HOST_NODE_PARAMS_st` is a struct from `cuda.h`.
-struc CUDA_HOST_NODE_PARAMS_st v1:?,v2:? {
+struc CUDA_HOST_NODE_PARAMS_st v1?:?,v2?:? {
   if ~ . eq CUDA_HOST_NODE_PARAMS_st
     label .
   end if
-  .fn dq v1
-  .userData dq v2
+  .fn dq v1?
+  .userData dq v2?
 }
 virtual at 0
   CUDA_HOST_NODE_PARAMS_st CUDA_HOST_NODE_PARAMS_st
@@ -2413,8 +2413,8 @@ end virtual
 alignof.CUDA_HOST_NODE_PARAMS_st = 8
 
 ; `CUDA_HOST_NODE_PARAMS_v1` is a typedef from `cuda.h`.
-struc CUDA_HOST_NODE_PARAMS_v1 values& {
-  . CUDA_HOST_NODE_PARAMS_st values
+struc CUDA_HOST_NODE_PARAMS_v1 values?& {
+  . CUDA_HOST_NODE_PARAMS_st values?
 }
 virtual at 0
   CUDA_HOST_NODE_PARAMS_v1 CUDA_HOST_NODE_PARAMS_v1
@@ -2423,8 +2423,8 @@ end virtual
 alignof.CUDA_HOST_NODE_PARAMS_v1 = 8
 
 ; `CUDA_HOST_NODE_PARAMS` is a typedef from `cuda.h`.
-struc CUDA_HOST_NODE_PARAMS values& {
-  . CUDA_HOST_NODE_PARAMS_st values
+struc CUDA_HOST_NODE_PARAMS values?& {
+  . CUDA_HOST_NODE_PARAMS_st values?
 }
 virtual at 0
   CUDA_HOST_NODE_PARAMS CUDA_HOST_NODE_PARAMS
@@ -2433,12 +2433,12 @@ end virtual
 alignof.CUDA_HOST_NODE_PARAMS = 8
 
 ; `CUDA_HOST_NODE_PARAMS_v2_st` is a struct from `cuda.h`.
-struc CUDA_HOST_NODE_PARAMS_v2_st v1:?,v2:? {
+struc CUDA_HOST_NODE_PARAMS_v2_st v1?:?,v2?:? {
   if ~ . eq CUDA_HOST_NODE_PARAMS_v2_st
     label .
   end if
-  .fn dq v1
-  .userData dq v2
+  .fn dq v1?
+  .userData dq v2?
 }
 virtual at 0
   CUDA_HOST_NODE_PARAMS_v2_st CUDA_HOST_NODE_PARAMS_v2_st
@@ -2447,8 +2447,8 @@ end virtual
 alignof.CUDA_HOST_NODE_PARAMS_v2_st = 8
 
 ; `CUDA_HOST_NODE_PARAMS_v2` is a typedef from `cuda.h`.
-struc CUDA_HOST_NODE_PARAMS_v2 values& {
-  . CUDA_HOST_NODE_PARAMS_v2_st values
+struc CUDA_HOST_NODE_PARAMS_v2 values?& {
+  . CUDA_HOST_NODE_PARAMS_v2_st values?
 }
 virtual at 0
   CUDA_HOST_NODE_PARAMS_v2 CUDA_HOST_NODE_PARAMS_v2
@@ -2457,25 +2457,25 @@ end virtual
 alignof.CUDA_HOST_NODE_PARAMS_v2 = 8
 
 ; `CUgraphConditionalNodeType_enum` is an enum from `cuda.h`.
-struc CUgraphConditionalNodeType_enum v1:? { . dd v1 }
+struc CUgraphConditionalNodeType_enum v1?:? { . dd v1? }
 sizeof.CUgraphConditionalNodeType_enum = 4
 alignof.CUgraphConditionalNodeType_enum = 4
 
 ; `CUgraphConditionalNodeType` is a typedef from `cuda.h`.
-struc CUgraphConditionalNodeType v1:? { . dd v1 }
+struc CUgraphConditionalNodeType v1?:? { . dd v1? }
 sizeof.CUgraphConditionalNodeType = 4
 alignof.CUgraphConditionalNodeType = 4
 
 ; `CUDA_CONDITIONAL_NODE_PARAMS` is a struct from `cuda.h`.
-struc CUDA_CONDITIONAL_NODE_PARAMS v1:?,v2:?,v3:?,v4:?,v5:? {
+struc CUDA_CONDITIONAL_NODE_PARAMS v1?:?,v2?:?,v3?:?,v4?:?,v5?:? {
   if ~ . eq CUDA_CONDITIONAL_NODE_PARAMS
     label .
   end if
-  .handle dq v1
-  .type dd v2
-  .size dd v3
-  .phGraph_out dq v4
-  .ctx dq v5
+  .handle dq v1?
+  .type dd v2?
+  .size dd v3?
+  .phGraph_out dq v4?
+  .ctx dq v5?
 }
 virtual at 0
   CUDA_CONDITIONAL_NODE_PARAMS CUDA_CONDITIONAL_NODE_PARAMS
@@ -2484,33 +2484,33 @@ end virtual
 alignof.CUDA_CONDITIONAL_NODE_PARAMS = 8
 
 ; `CUgraphNodeType_enum` is an enum from `cuda.h`.
-struc CUgraphNodeType_enum v1:? { . dd v1 }
+struc CUgraphNodeType_enum v1?:? { . dd v1? }
 sizeof.CUgraphNodeType_enum = 4
 alignof.CUgraphNodeType_enum = 4
 
 ; `CUgraphNodeType` is a typedef from `cuda.h`.
-struc CUgraphNodeType v1:? { . dd v1 }
+struc CUgraphNodeType v1?:? { . dd v1? }
 sizeof.CUgraphNodeType = 4
 alignof.CUgraphNodeType = 4
 
 ; `CUgraphDependencyType_enum` is an enum from `cuda.h`.
-struc CUgraphDependencyType_enum v1:? { . dd v1 }
+struc CUgraphDependencyType_enum v1?:? { . dd v1? }
 sizeof.CUgraphDependencyType_enum = 4
 alignof.CUgraphDependencyType_enum = 4
 
 ; `CUgraphDependencyType` is a typedef from `cuda.h`.
-struc CUgraphDependencyType v1:? { . dd v1 }
+struc CUgraphDependencyType v1?:? { . dd v1? }
 sizeof.CUgraphDependencyType = 4
 alignof.CUgraphDependencyType = 4
 
 ; `CUgraphEdgeData_st` is a struct from `cuda.h`.
-struc CUgraphEdgeData_st v1:?,v2:?,v3:? {
+struc CUgraphEdgeData_st v1?:?,v2?:?,v3?:? {
   if ~ . eq CUgraphEdgeData_st
     label .
   end if
-  .from_port db v1
-  .to_port db v2
-  .type db v3
+  .from_port db v1?
+  .to_port db v2?
+  .type db v3?
   .reserved rb 5
 }
 virtual at 0
@@ -2520,8 +2520,8 @@ end virtual
 alignof.CUgraphEdgeData_st = 1
 
 ; `CUgraphEdgeData` is a typedef from `cuda.h`.
-struc CUgraphEdgeData values& {
-  . CUgraphEdgeData_st values
+struc CUgraphEdgeData values?& {
+  . CUgraphEdgeData_st values?
 }
 virtual at 0
   CUgraphEdgeData CUgraphEdgeData
@@ -2530,24 +2530,24 @@ end virtual
 alignof.CUgraphEdgeData = 1
 
 ; `CUgraphInstantiateResult_enum` is an enum from `cuda.h`.
-struc CUgraphInstantiateResult_enum v1:? { . dd v1 }
+struc CUgraphInstantiateResult_enum v1?:? { . dd v1? }
 sizeof.CUgraphInstantiateResult_enum = 4
 alignof.CUgraphInstantiateResult_enum = 4
 
 ; `CUgraphInstantiateResult` is a typedef from `cuda.h`.
-struc CUgraphInstantiateResult v1:? { . dd v1 }
+struc CUgraphInstantiateResult v1?:? { . dd v1? }
 sizeof.CUgraphInstantiateResult = 4
 alignof.CUgraphInstantiateResult = 4
 
 ; `CUDA_GRAPH_INSTANTIATE_PARAMS_st` is a struct from `cuda.h`.
-struc CUDA_GRAPH_INSTANTIATE_PARAMS_st v1:?,v2:?,v3:?,v4:? {
+struc CUDA_GRAPH_INSTANTIATE_PARAMS_st v1?:?,v2?:?,v3?:?,v4?:? {
   if ~ . eq CUDA_GRAPH_INSTANTIATE_PARAMS_st
     label .
   end if
-  .flags dq v1
-  .hUploadStream dq v2
-  .hErrNode_out dq v3
-  .result_out dd v4
+  .flags dq v1?
+  .hUploadStream dq v2?
+  .hErrNode_out dq v3?
+  .result_out dd v4?
   rb 4
 }
 virtual at 0
@@ -2557,8 +2557,8 @@ end virtual
 alignof.CUDA_GRAPH_INSTANTIATE_PARAMS_st = 8
 
 ; `CUDA_GRAPH_INSTANTIATE_PARAMS` is a typedef from `cuda.h`.
-struc CUDA_GRAPH_INSTANTIATE_PARAMS values& {
-  . CUDA_GRAPH_INSTANTIATE_PARAMS_st values
+struc CUDA_GRAPH_INSTANTIATE_PARAMS values?& {
+  . CUDA_GRAPH_INSTANTIATE_PARAMS_st values?
 }
 virtual at 0
   CUDA_GRAPH_INSTANTIATE_PARAMS CUDA_GRAPH_INSTANTIATE_PARAMS
@@ -2567,42 +2567,42 @@ end virtual
 alignof.CUDA_GRAPH_INSTANTIATE_PARAMS = 8
 
 ; `CUsynchronizationPolicy_enum` is an enum from `cuda.h`.
-struc CUsynchronizationPolicy_enum v1:? { . dd v1 }
+struc CUsynchronizationPolicy_enum v1?:? { . dd v1? }
 sizeof.CUsynchronizationPolicy_enum = 4
 alignof.CUsynchronizationPolicy_enum = 4
 
 ; `CUsynchronizationPolicy` is a typedef from `cuda.h`.
-struc CUsynchronizationPolicy v1:? { . dd v1 }
+struc CUsynchronizationPolicy v1?:? { . dd v1? }
 sizeof.CUsynchronizationPolicy = 4
 alignof.CUsynchronizationPolicy = 4
 
 ; `CUclusterSchedulingPolicy_enum` is an enum from `cuda.h`.
-struc CUclusterSchedulingPolicy_enum v1:? { . dd v1 }
+struc CUclusterSchedulingPolicy_enum v1?:? { . dd v1? }
 sizeof.CUclusterSchedulingPolicy_enum = 4
 alignof.CUclusterSchedulingPolicy_enum = 4
 
 ; `CUclusterSchedulingPolicy` is a typedef from `cuda.h`.
-struc CUclusterSchedulingPolicy v1:? { . dd v1 }
+struc CUclusterSchedulingPolicy v1?:? { . dd v1? }
 sizeof.CUclusterSchedulingPolicy = 4
 alignof.CUclusterSchedulingPolicy = 4
 
 ; `CUlaunchMemSyncDomain_enum` is an enum from `cuda.h`.
-struc CUlaunchMemSyncDomain_enum v1:? { . dd v1 }
+struc CUlaunchMemSyncDomain_enum v1?:? { . dd v1? }
 sizeof.CUlaunchMemSyncDomain_enum = 4
 alignof.CUlaunchMemSyncDomain_enum = 4
 
 ; `CUlaunchMemSyncDomain` is a typedef from `cuda.h`.
-struc CUlaunchMemSyncDomain v1:? { . dd v1 }
+struc CUlaunchMemSyncDomain v1?:? { . dd v1? }
 sizeof.CUlaunchMemSyncDomain = 4
 alignof.CUlaunchMemSyncDomain = 4
 
 ; `CUlaunchMemSyncDomainMap_st` is a struct from `cuda.h`.
-struc CUlaunchMemSyncDomainMap_st v1:?,v2:? {
+struc CUlaunchMemSyncDomainMap_st v1?:?,v2?:? {
   if ~ . eq CUlaunchMemSyncDomainMap_st
     label .
   end if
-  .default_ db v1
-  .remote db v2
+  .default_ db v1?
+  .remote db v2?
 }
 virtual at 0
   CUlaunchMemSyncDomainMap_st CUlaunchMemSyncDomainMap_st
@@ -2611,8 +2611,8 @@ end virtual
 alignof.CUlaunchMemSyncDomainMap_st = 1
 
 ; `CUlaunchMemSyncDomainMap` is a typedef from `cuda.h`.
-struc CUlaunchMemSyncDomainMap values& {
-  . CUlaunchMemSyncDomainMap_st values
+struc CUlaunchMemSyncDomainMap values?& {
+  . CUlaunchMemSyncDomainMap_st values?
 }
 virtual at 0
   CUlaunchMemSyncDomainMap CUlaunchMemSyncDomainMap
@@ -2621,23 +2621,23 @@ end virtual
 alignof.CUlaunchMemSyncDomainMap = 1
 
 ; `CUlaunchAttributeID_enum` is an enum from `cuda.h`.
-struc CUlaunchAttributeID_enum v1:? { . dd v1 }
+struc CUlaunchAttributeID_enum v1?:? { . dd v1? }
 sizeof.CUlaunchAttributeID_enum = 4
 alignof.CUlaunchAttributeID_enum = 4
 
 ; `CUlaunchAttributeID` is a typedef from `cuda.h`.
-struc CUlaunchAttributeID v1:? { . dd v1 }
+struc CUlaunchAttributeID v1?:? { . dd v1? }
 sizeof.CUlaunchAttributeID = 4
 alignof.CUlaunchAttributeID = 4
 
 ; `CUlaunchAttributeValue_union_clusterDim` stands for a nameless struct in `cuda.h`.
-struc CUlaunchAttributeValue_union_clusterDim v1:?,v2:?,v3:? {
+struc CUlaunchAttributeValue_union_clusterDim v1?:?,v2?:?,v3?:? {
   if ~ . eq CUlaunchAttributeValue_union_clusterDim
     label .
   end if
-  .x dd v1
-  .y dd v2
-  .z dd v3
+  .x dd v1?
+  .y dd v2?
+  .z dd v3?
 }
 virtual at 0
   CUlaunchAttributeValue_union_clusterDim CUlaunchAttributeValue_union_clusterDim
@@ -2646,13 +2646,13 @@ end virtual
 alignof.CUlaunchAttributeValue_union_clusterDim = 4
 
 ; `CUlaunchAttributeValue_union_programmaticEvent` stands for a nameless struct in `cuda.h`.
-struc CUlaunchAttributeValue_union_programmaticEvent v1:?,v2:?,v3:? {
+struc CUlaunchAttributeValue_union_programmaticEvent v1?:?,v2?:?,v3?:? {
   if ~ . eq CUlaunchAttributeValue_union_programmaticEvent
     label .
   end if
-  .event dq v1
-  .flags dd v2
-  .triggerAtBlockStart dd v3
+  .event dq v1?
+  .flags dd v2?
+  .triggerAtBlockStart dd v3?
 }
 virtual at 0
   CUlaunchAttributeValue_union_programmaticEvent CUlaunchAttributeValue_union_programmaticEvent
@@ -2661,12 +2661,12 @@ end virtual
 alignof.CUlaunchAttributeValue_union_programmaticEvent = 8
 
 ; `CUlaunchAttributeValue_union_launchCompletionEvent` stands for a nameless struct in `cuda.h`.
-struc CUlaunchAttributeValue_union_launchCompletionEvent v1:?,v2:? {
+struc CUlaunchAttributeValue_union_launchCompletionEvent v1?:?,v2?:? {
   if ~ . eq CUlaunchAttributeValue_union_launchCompletionEvent
     label .
   end if
-  .event dq v1
-  .flags dd v2
+  .event dq v1?
+  .flags dd v2?
   rb 4
 }
 virtual at 0
@@ -2676,13 +2676,13 @@ end virtual
 alignof.CUlaunchAttributeValue_union_launchCompletionEvent = 8
 
 ; `CUlaunchAttributeValue_union_preferredClusterDim` stands for a nameless struct in `cuda.h`.
-struc CUlaunchAttributeValue_union_preferredClusterDim v1:?,v2:?,v3:? {
+struc CUlaunchAttributeValue_union_preferredClusterDim v1?:?,v2?:?,v3?:? {
   if ~ . eq CUlaunchAttributeValue_union_preferredClusterDim
     label .
   end if
-  .x dd v1
-  .y dd v2
-  .z dd v3
+  .x dd v1?
+  .y dd v2?
+  .z dd v3?
 }
 virtual at 0
   CUlaunchAttributeValue_union_preferredClusterDim CUlaunchAttributeValue_union_preferredClusterDim
@@ -2691,13 +2691,13 @@ end virtual
 alignof.CUlaunchAttributeValue_union_preferredClusterDim = 4
 
 ; `CUlaunchAttributeValue_union_deviceUpdatableKernelNode` stands for a nameless struct in `cuda.h`.
-struc CUlaunchAttributeValue_union_deviceUpdatableKernelNode v1:?,v2:? {
+struc CUlaunchAttributeValue_union_deviceUpdatableKernelNode v1?:?,v2?:? {
   if ~ . eq CUlaunchAttributeValue_union_deviceUpdatableKernelNode
     label .
   end if
-  .deviceUpdatable dd v1
+  .deviceUpdatable dd v1?
   rb 4
-  .devNode dq v2
+  .devNode dq v2?
 }
 virtual at 0
   CUlaunchAttributeValue_union_deviceUpdatableKernelNode CUlaunchAttributeValue_union_deviceUpdatableKernelNode
@@ -2764,8 +2764,8 @@ end virtual
 alignof.CUlaunchAttributeValue_union = 8
 
 ; `CUlaunchAttributeValue` is a typedef from `cuda.h`.
-struc CUlaunchAttributeValue values& {
-  . CUlaunchAttributeValue_union values
+struc CUlaunchAttributeValue values?& {
+  . CUlaunchAttributeValue_union values?
 }
 virtual at 0
   CUlaunchAttributeValue CUlaunchAttributeValue
@@ -2774,13 +2774,13 @@ end virtual
 alignof.CUlaunchAttributeValue = 8
 
 ; `CUlaunchAttribute_st` is a struct from `cuda.h`.
-struc CUlaunchAttribute_st v1:?,v2 {
+struc CUlaunchAttribute_st v1?:?,v2? {
   if ~ . eq CUlaunchAttribute_st
     label .
   end if
-  .id dd v1
+  .id dd v1?
   .pad rb 4
-  .value CUlaunchAttributeValue_union v2
+  .value CUlaunchAttributeValue_union v2?
 }
 virtual at 0
   CUlaunchAttribute_st CUlaunchAttribute_st
@@ -2789,8 +2789,8 @@ end virtual
 alignof.CUlaunchAttribute_st = 8
 
 ; `CUlaunchAttribute` is a typedef from `cuda.h`.
-struc CUlaunchAttribute values& {
-  . CUlaunchAttribute_st values
+struc CUlaunchAttribute values?& {
+  . CUlaunchAttribute_st values?
 }
 virtual at 0
   CUlaunchAttribute CUlaunchAttribute
@@ -2799,21 +2799,21 @@ end virtual
 alignof.CUlaunchAttribute = 8
 
 ; `CUlaunchConfig_st` is a struct from `cuda.h`.
-struc CUlaunchConfig_st v1:?,v2:?,v3:?,v4:?,v5:?,v6:?,v7:?,v8:?,v9:?,v10:? {
+struc CUlaunchConfig_st v1?:?,v2?:?,v3?:?,v4?:?,v5?:?,v6?:?,v7?:?,v8?:?,v9?:?,v10?:? {
   if ~ . eq CUlaunchConfig_st
     label .
   end if
-  .gridDimX dd v1
-  .gridDimY dd v2
-  .gridDimZ dd v3
-  .blockDimX dd v4
-  .blockDimY dd v5
-  .blockDimZ dd v6
-  .sharedMemBytes dd v7
+  .gridDimX dd v1?
+  .gridDimY dd v2?
+  .gridDimZ dd v3?
+  .blockDimX dd v4?
+  .blockDimY dd v5?
+  .blockDimZ dd v6?
+  .sharedMemBytes dd v7?
   rb 4
-  .hStream dq v8
-  .attrs dq v9
-  .numAttrs dd v10
+  .hStream dq v8?
+  .attrs dq v9?
+  .numAttrs dd v10?
   rb 4
 }
 virtual at 0
@@ -2823,8 +2823,8 @@ end virtual
 alignof.CUlaunchConfig_st = 8
 
 ; `CUlaunchConfig` is a typedef from `cuda.h`.
-struc CUlaunchConfig values& {
-  . CUlaunchConfig_st values
+struc CUlaunchConfig values?& {
+  . CUlaunchConfig_st values?
 }
 virtual at 0
   CUlaunchConfig CUlaunchConfig
@@ -2833,13 +2833,13 @@ end virtual
 alignof.CUlaunchConfig = 8
 
 ; `CUkernelNodeAttrID` is a typedef from `cuda.h`.
-struc CUkernelNodeAttrID v1:? { . dd v1 }
+struc CUkernelNodeAttrID v1?:? { . dd v1? }
 sizeof.CUkernelNodeAttrID = 4
 alignof.CUkernelNodeAttrID = 4
 
 ; `CUkernelNodeAttrValue_v1` is a typedef from `cuda.h`.
-struc CUkernelNodeAttrValue_v1 values& {
-  . CUlaunchAttributeValue_union values
+struc CUkernelNodeAttrValue_v1 values?& {
+  . CUlaunchAttributeValue_union values?
 }
 virtual at 0
   CUkernelNodeAttrValue_v1 CUkernelNodeAttrValue_v1
@@ -2848,8 +2848,8 @@ end virtual
 alignof.CUkernelNodeAttrValue_v1 = 8
 
 ; `CUkernelNodeAttrValue` is a typedef from `cuda.h`.
-struc CUkernelNodeAttrValue values& {
-  . CUlaunchAttributeValue_union values
+struc CUkernelNodeAttrValue values?& {
+  . CUlaunchAttributeValue_union values?
 }
 virtual at 0
   CUkernelNodeAttrValue CUkernelNodeAttrValue
@@ -2858,33 +2858,33 @@ end virtual
 alignof.CUkernelNodeAttrValue = 8
 
 ; `CUstreamCaptureStatus_enum` is an enum from `cuda.h`.
-struc CUstreamCaptureStatus_enum v1:? { . dd v1 }
+struc CUstreamCaptureStatus_enum v1?:? { . dd v1? }
 sizeof.CUstreamCaptureStatus_enum = 4
 alignof.CUstreamCaptureStatus_enum = 4
 
 ; `CUstreamCaptureStatus` is a typedef from `cuda.h`.
-struc CUstreamCaptureStatus v1:? { . dd v1 }
+struc CUstreamCaptureStatus v1?:? { . dd v1? }
 sizeof.CUstreamCaptureStatus = 4
 alignof.CUstreamCaptureStatus = 4
 
 ; `CUstreamCaptureMode_enum` is an enum from `cuda.h`.
-struc CUstreamCaptureMode_enum v1:? { . dd v1 }
+struc CUstreamCaptureMode_enum v1?:? { . dd v1? }
 sizeof.CUstreamCaptureMode_enum = 4
 alignof.CUstreamCaptureMode_enum = 4
 
 ; `CUstreamCaptureMode` is a typedef from `cuda.h`.
-struc CUstreamCaptureMode v1:? { . dd v1 }
+struc CUstreamCaptureMode v1?:? { . dd v1? }
 sizeof.CUstreamCaptureMode = 4
 alignof.CUstreamCaptureMode = 4
 
 ; `CUstreamAttrID` is a typedef from `cuda.h`.
-struc CUstreamAttrID v1:? { . dd v1 }
+struc CUstreamAttrID v1?:? { . dd v1? }
 sizeof.CUstreamAttrID = 4
 alignof.CUstreamAttrID = 4
 
 ; `CUstreamAttrValue_v1` is a typedef from `cuda.h`.
-struc CUstreamAttrValue_v1 values& {
-  . CUlaunchAttributeValue_union values
+struc CUstreamAttrValue_v1 values?& {
+  . CUlaunchAttributeValue_union values?
 }
 virtual at 0
   CUstreamAttrValue_v1 CUstreamAttrValue_v1
@@ -2893,8 +2893,8 @@ end virtual
 alignof.CUstreamAttrValue_v1 = 8
 
 ; `CUstreamAttrValue` is a typedef from `cuda.h`.
-struc CUstreamAttrValue values& {
-  . CUlaunchAttributeValue_union values
+struc CUstreamAttrValue values?& {
+  . CUlaunchAttributeValue_union values?
 }
 virtual at 0
   CUstreamAttrValue CUstreamAttrValue
@@ -2903,41 +2903,41 @@ end virtual
 alignof.CUstreamAttrValue = 8
 
 ; `CUdriverProcAddress_flags_enum` is an enum from `cuda.h`.
-struc CUdriverProcAddress_flags_enum v1:? { . dd v1 }
+struc CUdriverProcAddress_flags_enum v1?:? { . dd v1? }
 sizeof.CUdriverProcAddress_flags_enum = 4
 alignof.CUdriverProcAddress_flags_enum = 4
 
 ; `CUdriverProcAddress_flags` is a typedef from `cuda.h`.
-struc CUdriverProcAddress_flags v1:? { . dd v1 }
+struc CUdriverProcAddress_flags v1?:? { . dd v1? }
 sizeof.CUdriverProcAddress_flags = 4
 alignof.CUdriverProcAddress_flags = 4
 
 ; `CUdriverProcAddressQueryResult_enum` is an enum from `cuda.h`.
-struc CUdriverProcAddressQueryResult_enum v1:? { . dd v1 }
+struc CUdriverProcAddressQueryResult_enum v1?:? { . dd v1? }
 sizeof.CUdriverProcAddressQueryResult_enum = 4
 alignof.CUdriverProcAddressQueryResult_enum = 4
 
 ; `CUdriverProcAddressQueryResult` is a typedef from `cuda.h`.
-struc CUdriverProcAddressQueryResult v1:? { . dd v1 }
+struc CUdriverProcAddressQueryResult v1?:? { . dd v1? }
 sizeof.CUdriverProcAddressQueryResult = 4
 alignof.CUdriverProcAddressQueryResult = 4
 
 ; `CUexecAffinityType_enum` is an enum from `cuda.h`.
-struc CUexecAffinityType_enum v1:? { . dd v1 }
+struc CUexecAffinityType_enum v1?:? { . dd v1? }
 sizeof.CUexecAffinityType_enum = 4
 alignof.CUexecAffinityType_enum = 4
 
 ; `CUexecAffinityType` is a typedef from `cuda.h`.
-struc CUexecAffinityType v1:? { . dd v1 }
+struc CUexecAffinityType v1?:? { . dd v1? }
 sizeof.CUexecAffinityType = 4
 alignof.CUexecAffinityType = 4
 
 ; `CUexecAffinitySmCount_st` is a struct from `cuda.h`.
-struc CUexecAffinitySmCount_st v1:? {
+struc CUexecAffinitySmCount_st v1?:? {
   if ~ . eq CUexecAffinitySmCount_st
     label .
   end if
-  .val dd v1
+  .val dd v1?
 }
 virtual at 0
   CUexecAffinitySmCount_st CUexecAffinitySmCount_st
@@ -2946,8 +2946,8 @@ end virtual
 alignof.CUexecAffinitySmCount_st = 4
 
 ; `CUexecAffinitySmCount_v1` is a typedef from `cuda.h`.
-struc CUexecAffinitySmCount_v1 values& {
-  . CUexecAffinitySmCount_st values
+struc CUexecAffinitySmCount_v1 values?& {
+  . CUexecAffinitySmCount_st values?
 }
 virtual at 0
   CUexecAffinitySmCount_v1 CUexecAffinitySmCount_v1
@@ -2956,8 +2956,8 @@ end virtual
 alignof.CUexecAffinitySmCount_v1 = 4
 
 ; `CUexecAffinitySmCount` is a typedef from `cuda.h`.
-struc CUexecAffinitySmCount values& {
-  . CUexecAffinitySmCount_st values
+struc CUexecAffinitySmCount values?& {
+  . CUexecAffinitySmCount_st values?
 }
 virtual at 0
   CUexecAffinitySmCount CUexecAffinitySmCount
@@ -2966,11 +2966,11 @@ end virtual
 alignof.CUexecAffinitySmCount = 4
 
 ; `CUexecAffinityParam_st_param` stands for a nameless union in `cuda.h`.
-struc CUexecAffinityParam_st_param v1 {
+struc CUexecAffinityParam_st_param v1? {
   if ~ . eq CUexecAffinityParam_st_param
     label .
   end if
-  .smCount CUexecAffinitySmCount_st v1
+  .smCount CUexecAffinitySmCount_st v1?
 }
 virtual at 0
   CUexecAffinityParam_st_param CUexecAffinityParam_st_param
@@ -2979,12 +2979,12 @@ end virtual
 alignof.CUexecAffinityParam_st_param = 4
 
 ; `CUexecAffinityParam_st` is a struct from `cuda.h`.
-struc CUexecAffinityParam_st v1:?,v2 {
+struc CUexecAffinityParam_st v1?:?,v2? {
   if ~ . eq CUexecAffinityParam_st
     label .
   end if
-  .type dd v1
-  .param CUexecAffinityParam_st_param v2
+  .type dd v1?
+  .param CUexecAffinityParam_st_param v2?
 }
 virtual at 0
   CUexecAffinityParam_st CUexecAffinityParam_st
@@ -2993,8 +2993,8 @@ end virtual
 alignof.CUexecAffinityParam_st = 4
 
 ; `CUexecAffinityParam_v1` is a typedef from `cuda.h`.
-struc CUexecAffinityParam_v1 values& {
-  . CUexecAffinityParam_st values
+struc CUexecAffinityParam_v1 values?& {
+  . CUexecAffinityParam_st values?
 }
 virtual at 0
   CUexecAffinityParam_v1 CUexecAffinityParam_v1
@@ -3003,8 +3003,8 @@ end virtual
 alignof.CUexecAffinityParam_v1 = 4
 
 ; `CUexecAffinityParam` is a typedef from `cuda.h`.
-struc CUexecAffinityParam values& {
-  . CUexecAffinityParam_st values
+struc CUexecAffinityParam values?& {
+  . CUexecAffinityParam_st values?
 }
 virtual at 0
   CUexecAffinityParam CUexecAffinityParam
@@ -3013,23 +3013,23 @@ end virtual
 alignof.CUexecAffinityParam = 4
 
 ; `CUcigDataType_enum` is an enum from `cuda.h`.
-struc CUcigDataType_enum v1:? { . dd v1 }
+struc CUcigDataType_enum v1?:? { . dd v1? }
 sizeof.CUcigDataType_enum = 4
 alignof.CUcigDataType_enum = 4
 
 ; `CUcigDataType` is a typedef from `cuda.h`.
-struc CUcigDataType v1:? { . dd v1 }
+struc CUcigDataType v1?:? { . dd v1? }
 sizeof.CUcigDataType = 4
 alignof.CUcigDataType = 4
 
 ; `CUctxCigParam_st` is a struct from `cuda.h`.
-struc CUctxCigParam_st v1:?,v2:? {
+struc CUctxCigParam_st v1?:?,v2?:? {
   if ~ . eq CUctxCigParam_st
     label .
   end if
-  .sharedDataType dd v1
+  .sharedDataType dd v1?
   rb 4
-  .sharedData dq v2
+  .sharedData dq v2?
 }
 virtual at 0
   CUctxCigParam_st CUctxCigParam_st
@@ -3038,8 +3038,8 @@ end virtual
 alignof.CUctxCigParam_st = 8
 
 ; `CUctxCigParam` is a typedef from `cuda.h`.
-struc CUctxCigParam values& {
-  . CUctxCigParam_st values
+struc CUctxCigParam values?& {
+  . CUctxCigParam_st values?
 }
 virtual at 0
   CUctxCigParam CUctxCigParam
@@ -3048,14 +3048,14 @@ end virtual
 alignof.CUctxCigParam = 8
 
 ; `CUctxCreateParams_st` is a struct from `cuda.h`.
-struc CUctxCreateParams_st v1:?,v2:?,v3:? {
+struc CUctxCreateParams_st v1?:?,v2?:?,v3?:? {
   if ~ . eq CUctxCreateParams_st
     label .
   end if
-  .execAffinityParams dq v1
-  .numExecAffinityParams dd v2
+  .execAffinityParams dq v1?
+  .numExecAffinityParams dd v2?
   rb 4
-  .cigParams dq v3
+  .cigParams dq v3?
 }
 virtual at 0
   CUctxCreateParams_st CUctxCreateParams_st
@@ -3064,8 +3064,8 @@ end virtual
 alignof.CUctxCreateParams_st = 8
 
 ; `CUctxCreateParams` is a typedef from `cuda.h`.
-struc CUctxCreateParams values& {
-  . CUctxCreateParams_st values
+struc CUctxCreateParams values?& {
+  . CUctxCreateParams_st values?
 }
 virtual at 0
   CUctxCreateParams CUctxCreateParams
@@ -3074,24 +3074,24 @@ end virtual
 alignof.CUctxCreateParams = 8
 
 ; `CUlibraryOption_enum` is an enum from `cuda.h`.
-struc CUlibraryOption_enum v1:? { . dd v1 }
+struc CUlibraryOption_enum v1?:? { . dd v1? }
 sizeof.CUlibraryOption_enum = 4
 alignof.CUlibraryOption_enum = 4
 
 ; `CUlibraryOption` is a typedef from `cuda.h`.
-struc CUlibraryOption v1:? { . dd v1 }
+struc CUlibraryOption v1?:? { . dd v1? }
 sizeof.CUlibraryOption = 4
 alignof.CUlibraryOption = 4
 
 ; `CUlibraryHostUniversalFunctionAndDataTable_st` is a struct from `cuda.h`.
-struc CUlibraryHostUniversalFunctionAndDataTable_st v1:?,v2:?,v3:?,v4:? {
+struc CUlibraryHostUniversalFunctionAndDataTable_st v1?:?,v2?:?,v3?:?,v4?:? {
   if ~ . eq CUlibraryHostUniversalFunctionAndDataTable_st
     label .
   end if
-  .functionTable dq v1
-  .functionWindowSize dq v2
-  .dataTable dq v3
-  .dataWindowSize dq v4
+  .functionTable dq v1?
+  .functionWindowSize dq v2?
+  .dataTable dq v3?
+  .dataWindowSize dq v4?
 }
 virtual at 0
   CUlibraryHostUniversalFunctionAndDataTable_st CUlibraryHostUniversalFunctionAndDataTable_st
@@ -3100,8 +3100,8 @@ end virtual
 alignof.CUlibraryHostUniversalFunctionAndDataTable_st = 8
 
 ; `CUlibraryHostUniversalFunctionAndDataTable` is a typedef from `cuda.h`.
-struc CUlibraryHostUniversalFunctionAndDataTable values& {
-  . CUlibraryHostUniversalFunctionAndDataTable_st values
+struc CUlibraryHostUniversalFunctionAndDataTable values?& {
+  . CUlibraryHostUniversalFunctionAndDataTable_st values?
 }
 virtual at 0
   CUlibraryHostUniversalFunctionAndDataTable CUlibraryHostUniversalFunctionAndDataTable
@@ -3110,78 +3110,78 @@ end virtual
 alignof.CUlibraryHostUniversalFunctionAndDataTable = 8
 
 ; `cudaError_enum` is an enum from `cuda.h`.
-struc cudaError_enum v1:? { . dd v1 }
+struc cudaError_enum v1?:? { . dd v1? }
 sizeof.cudaError_enum = 4
 alignof.cudaError_enum = 4
 
 ; `CUresult` is a typedef from `cuda.h`.
-struc CUresult v1:? { . dd v1 }
+struc CUresult v1?:? { . dd v1? }
 sizeof.CUresult = 4
 alignof.CUresult = 4
 
 ; `CUdevice_P2PAttribute_enum` is an enum from `cuda.h`.
-struc CUdevice_P2PAttribute_enum v1:? { . dd v1 }
+struc CUdevice_P2PAttribute_enum v1?:? { . dd v1? }
 sizeof.CUdevice_P2PAttribute_enum = 4
 alignof.CUdevice_P2PAttribute_enum = 4
 
 ; `CUdevice_P2PAttribute` is a typedef from `cuda.h`.
-struc CUdevice_P2PAttribute v1:? { . dd v1 }
+struc CUdevice_P2PAttribute v1?:? { . dd v1? }
 sizeof.CUdevice_P2PAttribute = 4
 alignof.CUdevice_P2PAttribute = 4
 
 ; `CUatomicOperation_enum` is an enum from `cuda.h`.
-struc CUatomicOperation_enum v1:? { . dd v1 }
+struc CUatomicOperation_enum v1?:? { . dd v1? }
 sizeof.CUatomicOperation_enum = 4
 alignof.CUatomicOperation_enum = 4
 
 ; `CUatomicOperation` is a typedef from `cuda.h`.
-struc CUatomicOperation v1:? { . dd v1 }
+struc CUatomicOperation v1?:? { . dd v1? }
 sizeof.CUatomicOperation = 4
 alignof.CUatomicOperation = 4
 
 ; `CUatomicOperationCapability_enum` is an enum from `cuda.h`.
-struc CUatomicOperationCapability_enum v1:? { . dd v1 }
+struc CUatomicOperationCapability_enum v1?:? { . dd v1? }
 sizeof.CUatomicOperationCapability_enum = 4
 alignof.CUatomicOperationCapability_enum = 4
 
 ; `CUatomicOperationCapability` is a typedef from `cuda.h`.
-struc CUatomicOperationCapability v1:? { . dd v1 }
+struc CUatomicOperationCapability v1?:? { . dd v1? }
 sizeof.CUatomicOperationCapability = 4
 alignof.CUatomicOperationCapability = 4
 
 ; `CUstreamCallback` is a callback type from `cuda.h`.
-struc CUstreamCallback v1:? { . dq v1 }
+struc CUstreamCallback v1?:? { . dq v1? }
 sizeof.CUstreamCallback = 8
 alignof.CUstreamCallback = 8
 
 ; `CUoccupancyB2DSize` is a callback type from `cuda.h`.
-struc CUoccupancyB2DSize v1:? { . dq v1 }
+struc CUoccupancyB2DSize v1?:? { . dq v1? }
 sizeof.CUoccupancyB2DSize = 8
 alignof.CUoccupancyB2DSize = 8
 
 ; `CUDA_MEMCPY2D_st` is a struct from `cuda.h`.
-struc CUDA_MEMCPY2D_st v1:?,v2:?,v3:?,v4:?,v5:?,v6:?,v7:?,v8:?,v9:?,v10:?,v11:?,v12:?,v13:?,v14:?,v15:?,v16:? {
+struc CUDA_MEMCPY2D_st v1?:?,v2?:?,v3?:?,v4?:?,v5?:?,v6?:?,v7?:?,v8?:?,v9?:?,v10?:?,v11?:?,v12?:?,v13?:?,v14?:?,v15?:?,v16?:? {
   if ~ . eq CUDA_MEMCPY2D_st
     label .
   end if
-  .srcXInBytes dq v1
-  .srcY dq v2
-  .srcMemoryType dd v3
+  .srcXInBytes dq v1?
+  .srcY dq v2?
+  .srcMemoryType dd v3?
   rb 4
-  .srcHost dq v4
-  .srcDevice dq v5
-  .srcArray dq v6
-  .srcPitch dq v7
-  .dstXInBytes dq v8
-  .dstY dq v9
-  .dstMemoryType dd v10
+  .srcHost dq v4?
+  .srcDevice dq v5?
+  .srcArray dq v6?
+  .srcPitch dq v7?
+  .dstXInBytes dq v8?
+  .dstY dq v9?
+  .dstMemoryType dd v10?
   rb 4
-  .dstHost dq v11
-  .dstDevice dq v12
-  .dstArray dq v13
-  .dstPitch dq v14
-  .WidthInBytes dq v15
-  .Height dq v16
+  .dstHost dq v11?
+  .dstDevice dq v12?
+  .dstArray dq v13?
+  .dstPitch dq v14?
+  .WidthInBytes dq v15?
+  .Height dq v16?
 }
 virtual at 0
   CUDA_MEMCPY2D_st CUDA_MEMCPY2D_st
@@ -3190,8 +3190,8 @@ end virtual
 alignof.CUDA_MEMCPY2D_st = 8
 
 ; `CUDA_MEMCPY2D_v2` is a typedef from `cuda.h`.
-struc CUDA_MEMCPY2D_v2 values& {
-  . CUDA_MEMCPY2D_st values
+struc CUDA_MEMCPY2D_v2 values?& {
+  . CUDA_MEMCPY2D_st values?
 }
 virtual at 0
   CUDA_MEMCPY2D_v2 CUDA_MEMCPY2D_v2
@@ -3200,8 +3200,8 @@ end virtual
 alignof.CUDA_MEMCPY2D_v2 = 8
 
 ; `CUDA_MEMCPY2D` is a typedef from `cuda.h`.
-struc CUDA_MEMCPY2D values& {
-  . CUDA_MEMCPY2D_st values
+struc CUDA_MEMCPY2D values?& {
+  . CUDA_MEMCPY2D_st values?
 }
 virtual at 0
   CUDA_MEMCPY2D CUDA_MEMCPY2D
@@ -3210,37 +3210,37 @@ end virtual
 alignof.CUDA_MEMCPY2D = 8
 
 ; `CUDA_MEMCPY3D_st` is a struct from `cuda.h`.
-struc CUDA_MEMCPY3D_st v1:?,v2:?,v3:?,v4:?,v5:?,v6:?,v7:?,v8:?,v9:?,v10:?,v11:?,v12:?,v13:?,v14:?,v15:?,v16:?,v17:?,v18:?,v19:?,v20:?,v21:?,v22:?,v23:?,v24:?,v25:? {
+struc CUDA_MEMCPY3D_st v1?:?,v2?:?,v3?:?,v4?:?,v5?:?,v6?:?,v7?:?,v8?:?,v9?:?,v10?:?,v11?:?,v12?:?,v13?:?,v14?:?,v15?:?,v16?:?,v17?:?,v18?:?,v19?:?,v20?:?,v21?:?,v22?:?,v23?:?,v24?:?,v25?:? {
   if ~ . eq CUDA_MEMCPY3D_st
     label .
   end if
-  .srcXInBytes dq v1
-  .srcY dq v2
-  .srcZ dq v3
-  .srcLOD dq v4
-  .srcMemoryType dd v5
+  .srcXInBytes dq v1?
+  .srcY dq v2?
+  .srcZ dq v3?
+  .srcLOD dq v4?
+  .srcMemoryType dd v5?
   rb 4
-  .srcHost dq v6
-  .srcDevice dq v7
-  .srcArray dq v8
-  .reserved0 dq v9
-  .srcPitch dq v10
-  .srcHeight dq v11
-  .dstXInBytes dq v12
-  .dstY dq v13
-  .dstZ dq v14
-  .dstLOD dq v15
-  .dstMemoryType dd v16
+  .srcHost dq v6?
+  .srcDevice dq v7?
+  .srcArray dq v8?
+  .reserved0 dq v9?
+  .srcPitch dq v10?
+  .srcHeight dq v11?
+  .dstXInBytes dq v12?
+  .dstY dq v13?
+  .dstZ dq v14?
+  .dstLOD dq v15?
+  .dstMemoryType dd v16?
   rb 4
-  .dstHost dq v17
-  .dstDevice dq v18
-  .dstArray dq v19
-  .reserved1 dq v20
-  .dstPitch dq v21
-  .dstHeight dq v22
-  .WidthInBytes dq v23
-  .Height dq v24
-  .Depth dq v25
+  .dstHost dq v17?
+  .dstDevice dq v18?
+  .dstArray dq v19?
+  .reserved1 dq v20?
+  .dstPitch dq v21?
+  .dstHeight dq v22?
+  .WidthInBytes dq v23?
+  .Height dq v24?
+  .Depth dq v25?
 }
 virtual at 0
   CUDA_MEMCPY3D_st CUDA_MEMCPY3D_st
@@ -3249,8 +3249,8 @@ end virtual
 alignof.CUDA_MEMCPY3D_st = 8
 
 ; `CUDA_MEMCPY3D_v2` is a typedef from `cuda.h`.
-struc CUDA_MEMCPY3D_v2 values& {
-  . CUDA_MEMCPY3D_st values
+struc CUDA_MEMCPY3D_v2 values?& {
+  . CUDA_MEMCPY3D_st values?
 }
 virtual at 0
   CUDA_MEMCPY3D_v2 CUDA_MEMCPY3D_v2
@@ -3259,8 +3259,8 @@ end virtual
 alignof.CUDA_MEMCPY3D_v2 = 8
 
 ; `CUDA_MEMCPY3D` is a typedef from `cuda.h`.
-struc CUDA_MEMCPY3D values& {
-  . CUDA_MEMCPY3D_st values
+struc CUDA_MEMCPY3D values?& {
+  . CUDA_MEMCPY3D_st values?
 }
 virtual at 0
   CUDA_MEMCPY3D CUDA_MEMCPY3D
@@ -3269,37 +3269,37 @@ end virtual
 alignof.CUDA_MEMCPY3D = 8
 
 ; `CUDA_MEMCPY3D_PEER_st` is a struct from `cuda.h`.
-struc CUDA_MEMCPY3D_PEER_st v1:?,v2:?,v3:?,v4:?,v5:?,v6:?,v7:?,v8:?,v9:?,v10:?,v11:?,v12:?,v13:?,v14:?,v15:?,v16:?,v17:?,v18:?,v19:?,v20:?,v21:?,v22:?,v23:?,v24:?,v25:? {
+struc CUDA_MEMCPY3D_PEER_st v1?:?,v2?:?,v3?:?,v4?:?,v5?:?,v6?:?,v7?:?,v8?:?,v9?:?,v10?:?,v11?:?,v12?:?,v13?:?,v14?:?,v15?:?,v16?:?,v17?:?,v18?:?,v19?:?,v20?:?,v21?:?,v22?:?,v23?:?,v24?:?,v25?:? {
   if ~ . eq CUDA_MEMCPY3D_PEER_st
     label .
   end if
-  .srcXInBytes dq v1
-  .srcY dq v2
-  .srcZ dq v3
-  .srcLOD dq v4
-  .srcMemoryType dd v5
+  .srcXInBytes dq v1?
+  .srcY dq v2?
+  .srcZ dq v3?
+  .srcLOD dq v4?
+  .srcMemoryType dd v5?
   rb 4
-  .srcHost dq v6
-  .srcDevice dq v7
-  .srcArray dq v8
-  .srcContext dq v9
-  .srcPitch dq v10
-  .srcHeight dq v11
-  .dstXInBytes dq v12
-  .dstY dq v13
-  .dstZ dq v14
-  .dstLOD dq v15
-  .dstMemoryType dd v16
+  .srcHost dq v6?
+  .srcDevice dq v7?
+  .srcArray dq v8?
+  .srcContext dq v9?
+  .srcPitch dq v10?
+  .srcHeight dq v11?
+  .dstXInBytes dq v12?
+  .dstY dq v13?
+  .dstZ dq v14?
+  .dstLOD dq v15?
+  .dstMemoryType dd v16?
   rb 4
-  .dstHost dq v17
-  .dstDevice dq v18
-  .dstArray dq v19
-  .dstContext dq v20
-  .dstPitch dq v21
-  .dstHeight dq v22
-  .WidthInBytes dq v23
-  .Height dq v24
-  .Depth dq v25
+  .dstHost dq v17?
+  .dstDevice dq v18?
+  .dstArray dq v19?
+  .dstContext dq v20?
+  .dstPitch dq v21?
+  .dstHeight dq v22?
+  .WidthInBytes dq v23?
+  .Height dq v24?
+  .Depth dq v25?
 }
 virtual at 0
   CUDA_MEMCPY3D_PEER_st CUDA_MEMCPY3D_PEER_st
@@ -3308,8 +3308,8 @@ end virtual
 alignof.CUDA_MEMCPY3D_PEER_st = 8
 
 ; `CUDA_MEMCPY3D_PEER_v1` is a typedef from `cuda.h`.
-struc CUDA_MEMCPY3D_PEER_v1 values& {
-  . CUDA_MEMCPY3D_PEER_st values
+struc CUDA_MEMCPY3D_PEER_v1 values?& {
+  . CUDA_MEMCPY3D_PEER_st values?
 }
 virtual at 0
   CUDA_MEMCPY3D_PEER_v1 CUDA_MEMCPY3D_PEER_v1
@@ -3318,8 +3318,8 @@ end virtual
 alignof.CUDA_MEMCPY3D_PEER_v1 = 8
 
 ; `CUDA_MEMCPY3D_PEER` is a typedef from `cuda.h`.
-struc CUDA_MEMCPY3D_PEER values& {
-  . CUDA_MEMCPY3D_PEER_st values
+struc CUDA_MEMCPY3D_PEER values?& {
+  . CUDA_MEMCPY3D_PEER_st values?
 }
 virtual at 0
   CUDA_MEMCPY3D_PEER CUDA_MEMCPY3D_PEER
@@ -3328,14 +3328,14 @@ end virtual
 alignof.CUDA_MEMCPY3D_PEER = 8
 
 ; `CUDA_MEMCPY_NODE_PARAMS_st` is a struct from `cuda.h`.
-struc CUDA_MEMCPY_NODE_PARAMS_st v1:?,v2:?,v3:?,v4 {
+struc CUDA_MEMCPY_NODE_PARAMS_st v1?:?,v2?:?,v3?:?,v4? {
   if ~ . eq CUDA_MEMCPY_NODE_PARAMS_st
     label .
   end if
-  .flags dd v1
-  .reserved dd v2
-  .copyCtx dq v3
-  .copyParams CUDA_MEMCPY3D_st v4
+  .flags dd v1?
+  .reserved dd v2?
+  .copyCtx dq v3?
+  .copyParams CUDA_MEMCPY3D_st v4?
 }
 virtual at 0
   CUDA_MEMCPY_NODE_PARAMS_st CUDA_MEMCPY_NODE_PARAMS_st
@@ -3344,8 +3344,8 @@ end virtual
 alignof.CUDA_MEMCPY_NODE_PARAMS_st = 8
 
 ; `CUDA_MEMCPY_NODE_PARAMS` is a typedef from `cuda.h`.
-struc CUDA_MEMCPY_NODE_PARAMS values& {
-  . CUDA_MEMCPY_NODE_PARAMS_st values
+struc CUDA_MEMCPY_NODE_PARAMS values?& {
+  . CUDA_MEMCPY_NODE_PARAMS_st values?
 }
 virtual at 0
   CUDA_MEMCPY_NODE_PARAMS CUDA_MEMCPY_NODE_PARAMS
@@ -3354,14 +3354,14 @@ end virtual
 alignof.CUDA_MEMCPY_NODE_PARAMS = 8
 
 ; `CUDA_ARRAY_DESCRIPTOR_st` is a struct from `cuda.h`.
-struc CUDA_ARRAY_DESCRIPTOR_st v1:?,v2:?,v3:?,v4:? {
+struc CUDA_ARRAY_DESCRIPTOR_st v1?:?,v2?:?,v3?:?,v4?:? {
   if ~ . eq CUDA_ARRAY_DESCRIPTOR_st
     label .
   end if
-  .Width dq v1
-  .Height dq v2
-  .Format dd v3
-  .NumChannels dd v4
+  .Width dq v1?
+  .Height dq v2?
+  .Format dd v3?
+  .NumChannels dd v4?
 }
 virtual at 0
   CUDA_ARRAY_DESCRIPTOR_st CUDA_ARRAY_DESCRIPTOR_st
@@ -3370,8 +3370,8 @@ end virtual
 alignof.CUDA_ARRAY_DESCRIPTOR_st = 8
 
 ; `CUDA_ARRAY_DESCRIPTOR_v2` is a typedef from `cuda.h`.
-struc CUDA_ARRAY_DESCRIPTOR_v2 values& {
-  . CUDA_ARRAY_DESCRIPTOR_st values
+struc CUDA_ARRAY_DESCRIPTOR_v2 values?& {
+  . CUDA_ARRAY_DESCRIPTOR_st values?
 }
 virtual at 0
   CUDA_ARRAY_DESCRIPTOR_v2 CUDA_ARRAY_DESCRIPTOR_v2
@@ -3380,8 +3380,8 @@ end virtual
 alignof.CUDA_ARRAY_DESCRIPTOR_v2 = 8
 
 ; `CUDA_ARRAY_DESCRIPTOR` is a typedef from `cuda.h`.
-struc CUDA_ARRAY_DESCRIPTOR values& {
-  . CUDA_ARRAY_DESCRIPTOR_st values
+struc CUDA_ARRAY_DESCRIPTOR values?& {
+  . CUDA_ARRAY_DESCRIPTOR_st values?
 }
 virtual at 0
   CUDA_ARRAY_DESCRIPTOR CUDA_ARRAY_DESCRIPTOR
@@ -3390,16 +3390,16 @@ end virtual
 alignof.CUDA_ARRAY_DESCRIPTOR = 8
 
 ; `CUDA_ARRAY3D_DESCRIPTOR_st` is a struct from `cuda.h`.
-struc CUDA_ARRAY3D_DESCRIPTOR_st v1:?,v2:?,v3:?,v4:?,v5:?,v6:? {
+struc CUDA_ARRAY3D_DESCRIPTOR_st v1?:?,v2?:?,v3?:?,v4?:?,v5?:?,v6?:? {
   if ~ . eq CUDA_ARRAY3D_DESCRIPTOR_st
     label .
   end if
-  .Width dq v1
-  .Height dq v2
-  .Depth dq v3
-  .Format dd v4
-  .NumChannels dd v5
-  .Flags dd v6
+  .Width dq v1?
+  .Height dq v2?
+  .Depth dq v3?
+  .Format dd v4?
+  .NumChannels dd v5?
+  .Flags dd v6?
   rb 4
 }
 virtual at 0
@@ -3409,8 +3409,8 @@ end virtual
 alignof.CUDA_ARRAY3D_DESCRIPTOR_st = 8
 
 ; `CUDA_ARRAY3D_DESCRIPTOR_v2` is a typedef from `cuda.h`.
-struc CUDA_ARRAY3D_DESCRIPTOR_v2 values& {
-  . CUDA_ARRAY3D_DESCRIPTOR_st values
+struc CUDA_ARRAY3D_DESCRIPTOR_v2 values?& {
+  . CUDA_ARRAY3D_DESCRIPTOR_st values?
 }
 virtual at 0
   CUDA_ARRAY3D_DESCRIPTOR_v2 CUDA_ARRAY3D_DESCRIPTOR_v2
@@ -3419,8 +3419,8 @@ end virtual
 alignof.CUDA_ARRAY3D_DESCRIPTOR_v2 = 8
 
 ; `CUDA_ARRAY3D_DESCRIPTOR` is a typedef from `cuda.h`.
-struc CUDA_ARRAY3D_DESCRIPTOR values& {
-  . CUDA_ARRAY3D_DESCRIPTOR_st values
+struc CUDA_ARRAY3D_DESCRIPTOR values?& {
+  . CUDA_ARRAY3D_DESCRIPTOR_st values?
 }
 virtual at 0
   CUDA_ARRAY3D_DESCRIPTOR CUDA_ARRAY3D_DESCRIPTOR
@@ -3429,13 +3429,13 @@ end virtual
 alignof.CUDA_ARRAY3D_DESCRIPTOR = 8
 
 ; `CUDA_ARRAY_SPARSE_PROPERTIES_st_tileExtent` stands for a nameless struct in `cuda.h`.
-struc CUDA_ARRAY_SPARSE_PROPERTIES_st_tileExtent v1:?,v2:?,v3:? {
+struc CUDA_ARRAY_SPARSE_PROPERTIES_st_tileExtent v1?:?,v2?:?,v3?:? {
   if ~ . eq CUDA_ARRAY_SPARSE_PROPERTIES_st_tileExtent
     label .
   end if
-  .width dd v1
-  .height dd v2
-  .depth dd v3
+  .width dd v1?
+  .height dd v2?
+  .depth dd v3?
 }
 virtual at 0
   CUDA_ARRAY_SPARSE_PROPERTIES_st_tileExtent CUDA_ARRAY_SPARSE_PROPERTIES_st_tileExtent
@@ -3444,14 +3444,14 @@ end virtual
 alignof.CUDA_ARRAY_SPARSE_PROPERTIES_st_tileExtent = 4
 
 ; `CUDA_ARRAY_SPARSE_PROPERTIES_st` is a struct from `cuda.h`.
-struc CUDA_ARRAY_SPARSE_PROPERTIES_st v1,v2:?,v3:?,v4:? {
+struc CUDA_ARRAY_SPARSE_PROPERTIES_st v1?,v2?:?,v3?:?,v4?:? {
   if ~ . eq CUDA_ARRAY_SPARSE_PROPERTIES_st
     label .
   end if
-  .tileExtent CUDA_ARRAY_SPARSE_PROPERTIES_st_tileExtent v1
-  .miptailFirstLevel dd v2
-  .miptailSize dq v3
-  .flags dd v4
+  .tileExtent CUDA_ARRAY_SPARSE_PROPERTIES_st_tileExtent v1?
+  .miptailFirstLevel dd v2?
+  .miptailSize dq v3?
+  .flags dd v4?
   .reserved rd 4
   rb 4
 }
@@ -3462,8 +3462,8 @@ end virtual
 alignof.CUDA_ARRAY_SPARSE_PROPERTIES_st = 8
 
 ; `CUDA_ARRAY_SPARSE_PROPERTIES_v1` is a typedef from `cuda.h`.
-struc CUDA_ARRAY_SPARSE_PROPERTIES_v1 values& {
-  . CUDA_ARRAY_SPARSE_PROPERTIES_st values
+struc CUDA_ARRAY_SPARSE_PROPERTIES_v1 values?& {
+  . CUDA_ARRAY_SPARSE_PROPERTIES_st values?
 }
 virtual at 0
   CUDA_ARRAY_SPARSE_PROPERTIES_v1 CUDA_ARRAY_SPARSE_PROPERTIES_v1
@@ -3472,8 +3472,8 @@ end virtual
 alignof.CUDA_ARRAY_SPARSE_PROPERTIES_v1 = 8
 
 ; `CUDA_ARRAY_SPARSE_PROPERTIES` is a typedef from `cuda.h`.
-struc CUDA_ARRAY_SPARSE_PROPERTIES values& {
-  . CUDA_ARRAY_SPARSE_PROPERTIES_st values
+struc CUDA_ARRAY_SPARSE_PROPERTIES values?& {
+  . CUDA_ARRAY_SPARSE_PROPERTIES_st values?
 }
 virtual at 0
   CUDA_ARRAY_SPARSE_PROPERTIES CUDA_ARRAY_SPARSE_PROPERTIES
@@ -3482,12 +3482,12 @@ end virtual
 alignof.CUDA_ARRAY_SPARSE_PROPERTIES = 8
 
 ; `CUDA_ARRAY_MEMORY_REQUIREMENTS_st` is a struct from `cuda.h`.
-struc CUDA_ARRAY_MEMORY_REQUIREMENTS_st v1:?,v2:? {
+struc CUDA_ARRAY_MEMORY_REQUIREMENTS_st v1?:?,v2?:? {
   if ~ . eq CUDA_ARRAY_MEMORY_REQUIREMENTS_st
     label .
   end if
-  .size dq v1
-  .alignment dq v2
+  .size dq v1?
+  .alignment dq v2?
   .reserved rd 4
 }
 virtual at 0
@@ -3497,8 +3497,8 @@ end virtual
 alignof.CUDA_ARRAY_MEMORY_REQUIREMENTS_st = 8
 
 ; `CUDA_ARRAY_MEMORY_REQUIREMENTS_v1` is a typedef from `cuda.h`.
-struc CUDA_ARRAY_MEMORY_REQUIREMENTS_v1 values& {
-  . CUDA_ARRAY_MEMORY_REQUIREMENTS_st values
+struc CUDA_ARRAY_MEMORY_REQUIREMENTS_v1 values?& {
+  . CUDA_ARRAY_MEMORY_REQUIREMENTS_st values?
 }
 virtual at 0
   CUDA_ARRAY_MEMORY_REQUIREMENTS_v1 CUDA_ARRAY_MEMORY_REQUIREMENTS_v1
@@ -3507,8 +3507,8 @@ end virtual
 alignof.CUDA_ARRAY_MEMORY_REQUIREMENTS_v1 = 8
 
 ; `CUDA_ARRAY_MEMORY_REQUIREMENTS` is a typedef from `cuda.h`.
-struc CUDA_ARRAY_MEMORY_REQUIREMENTS values& {
-  . CUDA_ARRAY_MEMORY_REQUIREMENTS_st values
+struc CUDA_ARRAY_MEMORY_REQUIREMENTS values?& {
+  . CUDA_ARRAY_MEMORY_REQUIREMENTS_st values?
 }
 virtual at 0
   CUDA_ARRAY_MEMORY_REQUIREMENTS CUDA_ARRAY_MEMORY_REQUIREMENTS
@@ -3517,11 +3517,11 @@ end virtual
 alignof.CUDA_ARRAY_MEMORY_REQUIREMENTS = 8
 
 ; `CUDA_RESOURCE_DESC_st_res_array` stands for a nameless struct in `cuda.h`.
-struc CUDA_RESOURCE_DESC_st_res_array v1:? {
+struc CUDA_RESOURCE_DESC_st_res_array v1?:? {
   if ~ . eq CUDA_RESOURCE_DESC_st_res_array
     label .
   end if
-  .hArray dq v1
+  .hArray dq v1?
 }
 virtual at 0
   CUDA_RESOURCE_DESC_st_res_array CUDA_RESOURCE_DESC_st_res_array
@@ -3530,11 +3530,11 @@ end virtual
 alignof.CUDA_RESOURCE_DESC_st_res_array = 8
 
 ; `CUDA_RESOURCE_DESC_st_res_mipmap` stands for a nameless struct in `cuda.h`.
-struc CUDA_RESOURCE_DESC_st_res_mipmap v1:? {
+struc CUDA_RESOURCE_DESC_st_res_mipmap v1?:? {
   if ~ . eq CUDA_RESOURCE_DESC_st_res_mipmap
     label .
   end if
-  .hMipmappedArray dq v1
+  .hMipmappedArray dq v1?
 }
 virtual at 0
   CUDA_RESOURCE_DESC_st_res_mipmap CUDA_RESOURCE_DESC_st_res_mipmap
@@ -3543,14 +3543,14 @@ end virtual
 alignof.CUDA_RESOURCE_DESC_st_res_mipmap = 8
 
 ; `CUDA_RESOURCE_DESC_st_res_linear` stands for a nameless struct in `cuda.h`.
-struc CUDA_RESOURCE_DESC_st_res_linear v1:?,v2:?,v3:?,v4:? {
+struc CUDA_RESOURCE_DESC_st_res_linear v1?:?,v2?:?,v3?:?,v4?:? {
   if ~ . eq CUDA_RESOURCE_DESC_st_res_linear
     label .
   end if
-  .devPtr dq v1
-  .format dd v2
-  .numChannels dd v3
-  .sizeInBytes dq v4
+  .devPtr dq v1?
+  .format dd v2?
+  .numChannels dd v3?
+  .sizeInBytes dq v4?
 }
 virtual at 0
   CUDA_RESOURCE_DESC_st_res_linear CUDA_RESOURCE_DESC_st_res_linear
@@ -3559,16 +3559,16 @@ end virtual
 alignof.CUDA_RESOURCE_DESC_st_res_linear = 8
 
 ; `CUDA_RESOURCE_DESC_st_res_pitch2D` stands for a nameless struct in `cuda.h`.
-struc CUDA_RESOURCE_DESC_st_res_pitch2D v1:?,v2:?,v3:?,v4:?,v5:?,v6:? {
+struc CUDA_RESOURCE_DESC_st_res_pitch2D v1?:?,v2?:?,v3?:?,v4?:?,v5?:?,v6?:? {
   if ~ . eq CUDA_RESOURCE_DESC_st_res_pitch2D
     label .
   end if
-  .devPtr dq v1
-  .format dd v2
-  .numChannels dd v3
-  .width dq v4
-  .height dq v5
-  .pitchInBytes dq v6
+  .devPtr dq v1?
+  .format dd v2?
+  .numChannels dd v3?
+  .width dq v4?
+  .height dq v5?
+  .pitchInBytes dq v6?
 }
 virtual at 0
   CUDA_RESOURCE_DESC_st_res_pitch2D CUDA_RESOURCE_DESC_st_res_pitch2D
@@ -3590,11 +3590,11 @@ end virtual
 alignof.CUDA_RESOURCE_DESC_st_res_reserved = 4
 
 ; `CUDA_RESOURCE_DESC_st_res` stands for a nameless union in `cuda.h`.
-struc CUDA_RESOURCE_DESC_st_res v1 {
+struc CUDA_RESOURCE_DESC_st_res v1? {
   if ~ . eq CUDA_RESOURCE_DESC_st_res
     label .
   end if
-  .array CUDA_RESOURCE_DESC_st_res_array v1
+  .array CUDA_RESOURCE_DESC_st_res_array v1?
   virtual at $ - 8
     .mipmap CUDA_RESOURCE_DESC_st_res_mipmap
   end virtual
@@ -3616,14 +3616,14 @@ end virtual
 alignof.CUDA_RESOURCE_DESC_st_res = 8
 
 ; `CUDA_RESOURCE_DESC_st` is a struct from `cuda.h`.
-struc CUDA_RESOURCE_DESC_st v1:?,v2,v3:? {
+struc CUDA_RESOURCE_DESC_st v1?:?,v2?,v3?:? {
   if ~ . eq CUDA_RESOURCE_DESC_st
     label .
   end if
-  .resType dd v1
+  .resType dd v1?
   rb 4
-  .res CUDA_RESOURCE_DESC_st_res v2
-  .flags dd v3
+  .res CUDA_RESOURCE_DESC_st_res v2?
+  .flags dd v3?
   rb 4
 }
 virtual at 0
@@ -3633,8 +3633,8 @@ end virtual
 alignof.CUDA_RESOURCE_DESC_st = 8
 
 ; `CUDA_RESOURCE_DESC_v1` is a typedef from `cuda.h`.
-struc CUDA_RESOURCE_DESC_v1 values& {
-  . CUDA_RESOURCE_DESC_st values
+struc CUDA_RESOURCE_DESC_v1 values?& {
+  . CUDA_RESOURCE_DESC_st values?
 }
 virtual at 0
   CUDA_RESOURCE_DESC_v1 CUDA_RESOURCE_DESC_v1
@@ -3643,8 +3643,8 @@ end virtual
 alignof.CUDA_RESOURCE_DESC_v1 = 8
 
 ; `CUDA_RESOURCE_DESC` is a typedef from `cuda.h`.
-struc CUDA_RESOURCE_DESC values& {
-  . CUDA_RESOURCE_DESC_st values
+struc CUDA_RESOURCE_DESC values?& {
+  . CUDA_RESOURCE_DESC_st values?
 }
 virtual at 0
   CUDA_RESOURCE_DESC CUDA_RESOURCE_DESC
@@ -3653,18 +3653,18 @@ end virtual
 alignof.CUDA_RESOURCE_DESC = 8
 
 ; `CUDA_TEXTURE_DESC_st` is a struct from `cuda.h`.
-struc CUDA_TEXTURE_DESC_st v1:?,v2:?,v3:?,v4:?,v5:?,v6:?,v7:? {
+struc CUDA_TEXTURE_DESC_st v1?:?,v2?:?,v3?:?,v4?:?,v5?:?,v6?:?,v7?:? {
   if ~ . eq CUDA_TEXTURE_DESC_st
     label .
   end if
   .addressMode rd 3
-  .filterMode dd v1
-  .flags dd v2
-  .maxAnisotropy dd v3
-  .mipmapFilterMode dd v4
-  .mipmapLevelBias dd v5
-  .minMipmapLevelClamp dd v6
-  .maxMipmapLevelClamp dd v7
+  .filterMode dd v1?
+  .flags dd v2?
+  .maxAnisotropy dd v3?
+  .mipmapFilterMode dd v4?
+  .mipmapLevelBias dd v5?
+  .minMipmapLevelClamp dd v6?
+  .maxMipmapLevelClamp dd v7?
   .borderColor rd 4
   .reserved rd 12
 }
@@ -3675,8 +3675,8 @@ end virtual
 alignof.CUDA_TEXTURE_DESC_st = 4
 
 ; `CUDA_TEXTURE_DESC_v1` is a typedef from `cuda.h`.
-struc CUDA_TEXTURE_DESC_v1 values& {
-  . CUDA_TEXTURE_DESC_st values
+struc CUDA_TEXTURE_DESC_v1 values?& {
+  . CUDA_TEXTURE_DESC_st values?
 }
 virtual at 0
   CUDA_TEXTURE_DESC_v1 CUDA_TEXTURE_DESC_v1
@@ -3685,8 +3685,8 @@ end virtual
 alignof.CUDA_TEXTURE_DESC_v1 = 4
 
 ; `CUDA_TEXTURE_DESC` is a typedef from `cuda.h`.
-struc CUDA_TEXTURE_DESC values& {
-  . CUDA_TEXTURE_DESC_st values
+struc CUDA_TEXTURE_DESC values?& {
+  . CUDA_TEXTURE_DESC_st values?
 }
 virtual at 0
   CUDA_TEXTURE_DESC CUDA_TEXTURE_DESC
@@ -3695,29 +3695,29 @@ end virtual
 alignof.CUDA_TEXTURE_DESC = 4
 
 ; `CUresourceViewFormat_enum` is an enum from `cuda.h`.
-struc CUresourceViewFormat_enum v1:? { . dd v1 }
+struc CUresourceViewFormat_enum v1?:? { . dd v1? }
 sizeof.CUresourceViewFormat_enum = 4
 alignof.CUresourceViewFormat_enum = 4
 
 ; `CUresourceViewFormat` is a typedef from `cuda.h`.
-struc CUresourceViewFormat v1:? { . dd v1 }
+struc CUresourceViewFormat v1?:? { . dd v1? }
 sizeof.CUresourceViewFormat = 4
 alignof.CUresourceViewFormat = 4
 
 ; `CUDA_RESOURCE_VIEW_DESC_st` is a struct from `cuda.h`.
-struc CUDA_RESOURCE_VIEW_DESC_st v1:?,v2:?,v3:?,v4:?,v5:?,v6:?,v7:?,v8:? {
+struc CUDA_RESOURCE_VIEW_DESC_st v1?:?,v2?:?,v3?:?,v4?:?,v5?:?,v6?:?,v7?:?,v8?:? {
   if ~ . eq CUDA_RESOURCE_VIEW_DESC_st
     label .
   end if
-  .format dd v1
+  .format dd v1?
   rb 4
-  .width dq v2
-  .height dq v3
-  .depth dq v4
-  .firstMipmapLevel dd v5
-  .lastMipmapLevel dd v6
-  .firstLayer dd v7
-  .lastLayer dd v8
+  .width dq v2?
+  .height dq v3?
+  .depth dq v4?
+  .firstMipmapLevel dd v5?
+  .lastMipmapLevel dd v6?
+  .firstLayer dd v7?
+  .lastLayer dd v8?
   .reserved rd 16
 }
 virtual at 0
@@ -3727,8 +3727,8 @@ end virtual
 alignof.CUDA_RESOURCE_VIEW_DESC_st = 8
 
 ; `CUDA_RESOURCE_VIEW_DESC_v1` is a typedef from `cuda.h`.
-struc CUDA_RESOURCE_VIEW_DESC_v1 values& {
-  . CUDA_RESOURCE_VIEW_DESC_st values
+struc CUDA_RESOURCE_VIEW_DESC_v1 values?& {
+  . CUDA_RESOURCE_VIEW_DESC_st values?
 }
 virtual at 0
   CUDA_RESOURCE_VIEW_DESC_v1 CUDA_RESOURCE_VIEW_DESC_v1
@@ -3737,8 +3737,8 @@ end virtual
 alignof.CUDA_RESOURCE_VIEW_DESC_v1 = 8
 
 ; `CUDA_RESOURCE_VIEW_DESC` is a typedef from `cuda.h`.
-struc CUDA_RESOURCE_VIEW_DESC values& {
-  . CUDA_RESOURCE_VIEW_DESC_st values
+struc CUDA_RESOURCE_VIEW_DESC values?& {
+  . CUDA_RESOURCE_VIEW_DESC_st values?
 }
 virtual at 0
   CUDA_RESOURCE_VIEW_DESC CUDA_RESOURCE_VIEW_DESC
@@ -3760,8 +3760,8 @@ end virtual
 alignof.CUtensorMap_st = 128
 
 ; `CUtensorMap` is a typedef from `cuda.h`.
-struc CUtensorMap values& {
-  . CUtensorMap_st values
+struc CUtensorMap values?& {
+  . CUtensorMap_st values?
 }
 virtual at 0
   CUtensorMap CUtensorMap
@@ -3770,72 +3770,72 @@ end virtual
 alignof.CUtensorMap = 128
 
 ; `CUtensorMapDataType_enum` is an enum from `cuda.h`.
-struc CUtensorMapDataType_enum v1:? { . dd v1 }
+struc CUtensorMapDataType_enum v1?:? { . dd v1? }
 sizeof.CUtensorMapDataType_enum = 4
 alignof.CUtensorMapDataType_enum = 4
 
 ; `CUtensorMapDataType` is a typedef from `cuda.h`.
-struc CUtensorMapDataType v1:? { . dd v1 }
+struc CUtensorMapDataType v1?:? { . dd v1? }
 sizeof.CUtensorMapDataType = 4
 alignof.CUtensorMapDataType = 4
 
 ; `CUtensorMapInterleave_enum` is an enum from `cuda.h`.
-struc CUtensorMapInterleave_enum v1:? { . dd v1 }
+struc CUtensorMapInterleave_enum v1?:? { . dd v1? }
 sizeof.CUtensorMapInterleave_enum = 4
 alignof.CUtensorMapInterleave_enum = 4
 
 ; `CUtensorMapInterleave` is a typedef from `cuda.h`.
-struc CUtensorMapInterleave v1:? { . dd v1 }
+struc CUtensorMapInterleave v1?:? { . dd v1? }
 sizeof.CUtensorMapInterleave = 4
 alignof.CUtensorMapInterleave = 4
 
 ; `CUtensorMapSwizzle_enum` is an enum from `cuda.h`.
-struc CUtensorMapSwizzle_enum v1:? { . dd v1 }
+struc CUtensorMapSwizzle_enum v1?:? { . dd v1? }
 sizeof.CUtensorMapSwizzle_enum = 4
 alignof.CUtensorMapSwizzle_enum = 4
 
 ; `CUtensorMapSwizzle` is a typedef from `cuda.h`.
-struc CUtensorMapSwizzle v1:? { . dd v1 }
+struc CUtensorMapSwizzle v1?:? { . dd v1? }
 sizeof.CUtensorMapSwizzle = 4
 alignof.CUtensorMapSwizzle = 4
 
 ; `CUtensorMapL2promotion_enum` is an enum from `cuda.h`.
-struc CUtensorMapL2promotion_enum v1:? { . dd v1 }
+struc CUtensorMapL2promotion_enum v1?:? { . dd v1? }
 sizeof.CUtensorMapL2promotion_enum = 4
 alignof.CUtensorMapL2promotion_enum = 4
 
 ; `CUtensorMapL2promotion` is a typedef from `cuda.h`.
-struc CUtensorMapL2promotion v1:? { . dd v1 }
+struc CUtensorMapL2promotion v1?:? { . dd v1? }
 sizeof.CUtensorMapL2promotion = 4
 alignof.CUtensorMapL2promotion = 4
 
 ; `CUtensorMapFloatOOBfill_enum` is an enum from `cuda.h`.
-struc CUtensorMapFloatOOBfill_enum v1:? { . dd v1 }
+struc CUtensorMapFloatOOBfill_enum v1?:? { . dd v1? }
 sizeof.CUtensorMapFloatOOBfill_enum = 4
 alignof.CUtensorMapFloatOOBfill_enum = 4
 
 ; `CUtensorMapFloatOOBfill` is a typedef from `cuda.h`.
-struc CUtensorMapFloatOOBfill v1:? { . dd v1 }
+struc CUtensorMapFloatOOBfill v1?:? { . dd v1? }
 sizeof.CUtensorMapFloatOOBfill = 4
 alignof.CUtensorMapFloatOOBfill = 4
 
 ; `CUtensorMapIm2ColWideMode_enum` is an enum from `cuda.h`.
-struc CUtensorMapIm2ColWideMode_enum v1:? { . dd v1 }
+struc CUtensorMapIm2ColWideMode_enum v1?:? { . dd v1? }
 sizeof.CUtensorMapIm2ColWideMode_enum = 4
 alignof.CUtensorMapIm2ColWideMode_enum = 4
 
 ; `CUtensorMapIm2ColWideMode` is a typedef from `cuda.h`.
-struc CUtensorMapIm2ColWideMode v1:? { . dd v1 }
+struc CUtensorMapIm2ColWideMode v1?:? { . dd v1? }
 sizeof.CUtensorMapIm2ColWideMode = 4
 alignof.CUtensorMapIm2ColWideMode = 4
 
 ; `CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_st` is a struct from `cuda.h`.
-struc CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_st v1:?,v2:? {
+struc CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_st v1?:?,v2?:? {
   if ~ . eq CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_st
     label .
   end if
-  .p2pToken dq v1
-  .vaSpaceToken dd v2
+  .p2pToken dq v1?
+  .vaSpaceToken dd v2?
   rb 4
 }
 virtual at 0
@@ -3845,8 +3845,8 @@ end virtual
 alignof.CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_st = 8
 
 ; `CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_v1` is a typedef from `cuda.h`.
-struc CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_v1 values& {
-  . CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_st values
+struc CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_v1 values?& {
+  . CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_st values?
 }
 virtual at 0
   CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_v1 CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_v1
@@ -3855,8 +3855,8 @@ end virtual
 alignof.CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_v1 = 8
 
 ; `CUDA_POINTER_ATTRIBUTE_P2P_TOKENS` is a typedef from `cuda.h`.
-struc CUDA_POINTER_ATTRIBUTE_P2P_TOKENS values& {
-  . CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_st values
+struc CUDA_POINTER_ATTRIBUTE_P2P_TOKENS values?& {
+  . CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_st values?
 }
 virtual at 0
   CUDA_POINTER_ATTRIBUTE_P2P_TOKENS CUDA_POINTER_ATTRIBUTE_P2P_TOKENS
@@ -3865,31 +3865,31 @@ end virtual
 alignof.CUDA_POINTER_ATTRIBUTE_P2P_TOKENS = 8
 
 ; `CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS_enum` is an enum from `cuda.h`.
-struc CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS_enum v1:? { . dd v1 }
+struc CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS_enum v1?:? { . dd v1? }
 sizeof.CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS_enum = 4
 alignof.CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS_enum = 4
 
 ; `CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS` is a typedef from `cuda.h`.
-struc CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS v1:? { . dd v1 }
+struc CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS v1?:? { . dd v1? }
 sizeof.CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS = 4
 alignof.CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS = 4
 
 ; `CUDA_LAUNCH_PARAMS_st` is a struct from `cuda.h`.
-struc CUDA_LAUNCH_PARAMS_st v1:?,v2:?,v3:?,v4:?,v5:?,v6:?,v7:?,v8:?,v9:?,v10:? {
+struc CUDA_LAUNCH_PARAMS_st v1?:?,v2?:?,v3?:?,v4?:?,v5?:?,v6?:?,v7?:?,v8?:?,v9?:?,v10?:? {
   if ~ . eq CUDA_LAUNCH_PARAMS_st
     label .
   end if
-  .function dq v1
-  .gridDimX dd v2
-  .gridDimY dd v3
-  .gridDimZ dd v4
-  .blockDimX dd v5
-  .blockDimY dd v6
-  .blockDimZ dd v7
-  .sharedMemBytes dd v8
+  .function dq v1?
+  .gridDimX dd v2?
+  .gridDimY dd v3?
+  .gridDimZ dd v4?
+  .blockDimX dd v5?
+  .blockDimY dd v6?
+  .blockDimZ dd v7?
+  .sharedMemBytes dd v8?
   rb 4
-  .hStream dq v9
-  .kernelParams dq v10
+  .hStream dq v9?
+  .kernelParams dq v10?
 }
 virtual at 0
   CUDA_LAUNCH_PARAMS_st CUDA_LAUNCH_PARAMS_st
@@ -3898,8 +3898,8 @@ end virtual
 alignof.CUDA_LAUNCH_PARAMS_st = 8
 
 ; `CUDA_LAUNCH_PARAMS_v1` is a typedef from `cuda.h`.
-struc CUDA_LAUNCH_PARAMS_v1 values& {
-  . CUDA_LAUNCH_PARAMS_st values
+struc CUDA_LAUNCH_PARAMS_v1 values?& {
+  . CUDA_LAUNCH_PARAMS_st values?
 }
 virtual at 0
   CUDA_LAUNCH_PARAMS_v1 CUDA_LAUNCH_PARAMS_v1
@@ -3908,8 +3908,8 @@ end virtual
 alignof.CUDA_LAUNCH_PARAMS_v1 = 8
 
 ; `CUDA_LAUNCH_PARAMS` is a typedef from `cuda.h`.
-struc CUDA_LAUNCH_PARAMS values& {
-  . CUDA_LAUNCH_PARAMS_st values
+struc CUDA_LAUNCH_PARAMS values?& {
+  . CUDA_LAUNCH_PARAMS_st values?
 }
 virtual at 0
   CUDA_LAUNCH_PARAMS CUDA_LAUNCH_PARAMS
@@ -3918,22 +3918,22 @@ end virtual
 alignof.CUDA_LAUNCH_PARAMS = 8
 
 ; `CUexternalMemoryHandleType_enum` is an enum from `cuda.h`.
-struc CUexternalMemoryHandleType_enum v1:? { . dd v1 }
+struc CUexternalMemoryHandleType_enum v1?:? { . dd v1? }
 sizeof.CUexternalMemoryHandleType_enum = 4
 alignof.CUexternalMemoryHandleType_enum = 4
 
 ; `CUexternalMemoryHandleType` is a typedef from `cuda.h`.
-struc CUexternalMemoryHandleType v1:? { . dd v1 }
+struc CUexternalMemoryHandleType v1?:? { . dd v1? }
 sizeof.CUexternalMemoryHandleType = 4
 alignof.CUexternalMemoryHandleType = 4
 
 ; `CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle_win32` stands for a nameless struct in `cuda.h`.
-struc CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle_win32 v1:?,v2:? {
+struc CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle_win32 v1?:?,v2?:? {
   if ~ . eq CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle_win32
     label .
   end if
-  .handle dq v1
-  .name dq v2
+  .handle dq v1?
+  .name dq v2?
 }
 virtual at 0
   CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle_win32 CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle_win32
@@ -3942,11 +3942,11 @@ end virtual
 alignof.CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle_win32 = 8
 
 ; `CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle` stands for a nameless union in `cuda.h`.
-struc CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle v1:? {
+struc CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle v1?:? {
   if ~ . eq CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle
     label .
   end if
-  .fd dd v1
+  .fd dd v1?
   virtual at $ - 4
     .win32 CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle_win32
   end virtual
@@ -3962,15 +3962,15 @@ end virtual
 alignof.CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle = 8
 
 ; `CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st` is a struct from `cuda.h`.
-struc CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st v1:?,v2,v3:?,v4:? {
+struc CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st v1?:?,v2?,v3?:?,v4?:? {
   if ~ . eq CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st
     label .
   end if
-  .type dd v1
+  .type dd v1?
   rb 4
-  .handle CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle v2
-  .size dq v3
-  .flags dd v4
+  .handle CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle v2?
+  .size dq v3?
+  .flags dd v4?
   .reserved rd 16
   rb 4
 }
@@ -3981,8 +3981,8 @@ end virtual
 alignof.CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st = 8
 
 ; `CUDA_EXTERNAL_MEMORY_HANDLE_DESC_v1` is a typedef from `cuda.h`.
-struc CUDA_EXTERNAL_MEMORY_HANDLE_DESC_v1 values& {
-  . CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st values
+struc CUDA_EXTERNAL_MEMORY_HANDLE_DESC_v1 values?& {
+  . CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st values?
 }
 virtual at 0
   CUDA_EXTERNAL_MEMORY_HANDLE_DESC_v1 CUDA_EXTERNAL_MEMORY_HANDLE_DESC_v1
@@ -3991,8 +3991,8 @@ end virtual
 alignof.CUDA_EXTERNAL_MEMORY_HANDLE_DESC_v1 = 8
 
 ; `CUDA_EXTERNAL_MEMORY_HANDLE_DESC` is a typedef from `cuda.h`.
-struc CUDA_EXTERNAL_MEMORY_HANDLE_DESC values& {
-  . CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st values
+struc CUDA_EXTERNAL_MEMORY_HANDLE_DESC values?& {
+  . CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st values?
 }
 virtual at 0
   CUDA_EXTERNAL_MEMORY_HANDLE_DESC CUDA_EXTERNAL_MEMORY_HANDLE_DESC
@@ -4001,13 +4001,13 @@ end virtual
 alignof.CUDA_EXTERNAL_MEMORY_HANDLE_DESC = 8
 
 ; `CUDA_EXTERNAL_MEMORY_BUFFER_DESC_st` is a struct from `cuda.h`.
-struc CUDA_EXTERNAL_MEMORY_BUFFER_DESC_st v1:?,v2:?,v3:? {
+struc CUDA_EXTERNAL_MEMORY_BUFFER_DESC_st v1?:?,v2?:?,v3?:? {
   if ~ . eq CUDA_EXTERNAL_MEMORY_BUFFER_DESC_st
     label .
   end if
-  .offset dq v1
-  .size dq v2
-  .flags dd v3
+  .offset dq v1?
+  .size dq v2?
+  .flags dd v3?
   .reserved rd 16
   rb 4
 }
@@ -4018,8 +4018,8 @@ end virtual
 alignof.CUDA_EXTERNAL_MEMORY_BUFFER_DESC_st = 8
 
 ; `CUDA_EXTERNAL_MEMORY_BUFFER_DESC_v1` is a typedef from `cuda.h`.
-struc CUDA_EXTERNAL_MEMORY_BUFFER_DESC_v1 values& {
-  . CUDA_EXTERNAL_MEMORY_BUFFER_DESC_st values
+struc CUDA_EXTERNAL_MEMORY_BUFFER_DESC_v1 values?& {
+  . CUDA_EXTERNAL_MEMORY_BUFFER_DESC_st values?
 }
 virtual at 0
   CUDA_EXTERNAL_MEMORY_BUFFER_DESC_v1 CUDA_EXTERNAL_MEMORY_BUFFER_DESC_v1
@@ -4028,8 +4028,8 @@ end virtual
 alignof.CUDA_EXTERNAL_MEMORY_BUFFER_DESC_v1 = 8
 
 ; `CUDA_EXTERNAL_MEMORY_BUFFER_DESC` is a typedef from `cuda.h`.
-struc CUDA_EXTERNAL_MEMORY_BUFFER_DESC values& {
-  . CUDA_EXTERNAL_MEMORY_BUFFER_DESC_st values
+struc CUDA_EXTERNAL_MEMORY_BUFFER_DESC values?& {
+  . CUDA_EXTERNAL_MEMORY_BUFFER_DESC_st values?
 }
 virtual at 0
   CUDA_EXTERNAL_MEMORY_BUFFER_DESC CUDA_EXTERNAL_MEMORY_BUFFER_DESC
@@ -4038,13 +4038,13 @@ end virtual
 alignof.CUDA_EXTERNAL_MEMORY_BUFFER_DESC = 8
 
 ; `CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_st` is a struct from `cuda.h`.
-struc CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_st v1:?,v2,v3:? {
+struc CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_st v1?:?,v2?,v3?:? {
   if ~ . eq CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_st
     label .
   end if
-  .offset dq v1
-  .arrayDesc CUDA_ARRAY3D_DESCRIPTOR_st v2
-  .numLevels dd v3
+  .offset dq v1?
+  .arrayDesc CUDA_ARRAY3D_DESCRIPTOR_st v2?
+  .numLevels dd v3?
   .reserved rd 16
   rb 4
 }
@@ -4055,8 +4055,8 @@ end virtual
 alignof.CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_st = 8
 
 ; `CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_v1` is a typedef from `cuda.h`.
-struc CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_v1 values& {
-  . CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_st values
+struc CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_v1 values?& {
+  . CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_st values?
 }
 virtual at 0
   CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_v1 CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_v1
@@ -4065,8 +4065,8 @@ end virtual
 alignof.CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_v1 = 8
 
 ; `CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC` is a typedef from `cuda.h`.
-struc CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC values& {
-  . CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_st values
+struc CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC values?& {
+  . CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_st values?
 }
 virtual at 0
   CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC
@@ -4075,22 +4075,22 @@ end virtual
 alignof.CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC = 8
 
 ; `CUexternalSemaphoreHandleType_enum` is an enum from `cuda.h`.
-struc CUexternalSemaphoreHandleType_enum v1:? { . dd v1 }
+struc CUexternalSemaphoreHandleType_enum v1?:? { . dd v1? }
 sizeof.CUexternalSemaphoreHandleType_enum = 4
 alignof.CUexternalSemaphoreHandleType_enum = 4
 
 ; `CUexternalSemaphoreHandleType` is a typedef from `cuda.h`.
-struc CUexternalSemaphoreHandleType v1:? { . dd v1 }
+struc CUexternalSemaphoreHandleType v1?:? { . dd v1? }
 sizeof.CUexternalSemaphoreHandleType = 4
 alignof.CUexternalSemaphoreHandleType = 4
 
 ; `CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle_win32` stands for a nameless struct in `cuda.h`.
-struc CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle_win32 v1:?,v2:? {
+struc CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle_win32 v1?:?,v2?:? {
   if ~ . eq CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle_win32
     label .
   end if
-  .handle dq v1
-  .name dq v2
+  .handle dq v1?
+  .name dq v2?
 }
 virtual at 0
   CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle_win32 CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle_win32
@@ -4099,11 +4099,11 @@ end virtual
 alignof.CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle_win32 = 8
 
 ; `CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle` stands for a nameless union in `cuda.h`.
-struc CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle v1:? {
+struc CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle v1?:? {
   if ~ . eq CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle
     label .
   end if
-  .fd dd v1
+  .fd dd v1?
   virtual at $ - 4
     .win32 CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle_win32
   end virtual
@@ -4119,14 +4119,14 @@ end virtual
 alignof.CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle = 8
 
 ; `CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st` is a struct from `cuda.h`.
-struc CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st v1:?,v2,v3:? {
+struc CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st v1?:?,v2?,v3?:? {
   if ~ . eq CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st
     label .
   end if
-  .type dd v1
+  .type dd v1?
   rb 4
-  .handle CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle v2
-  .flags dd v3
+  .handle CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle v2?
+  .flags dd v3?
   .reserved rd 16
   rb 4
 }
@@ -4137,8 +4137,8 @@ end virtual
 alignof.CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st = 8
 
 ; `CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_v1` is a typedef from `cuda.h`.
-struc CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_v1 values& {
-  . CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st values
+struc CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_v1 values?& {
+  . CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st values?
 }
 virtual at 0
   CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_v1 CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_v1
@@ -4147,8 +4147,8 @@ end virtual
 alignof.CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_v1 = 8
 
 ; `CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC` is a typedef from `cuda.h`.
-struc CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC values& {
-  . CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st values
+struc CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC values?& {
+  . CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st values?
 }
 virtual at 0
   CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC
@@ -4157,11 +4157,11 @@ end virtual
 alignof.CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC = 8
 
 ; `CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_fence` stands for a nameless struct in `cuda.h`.
-struc CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_fence v1:? {
+struc CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_fence v1?:? {
   if ~ . eq CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_fence
     label .
   end if
-  .value dq v1
+  .value dq v1?
 }
 virtual at 0
   CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_fence CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_fence
@@ -4170,11 +4170,11 @@ end virtual
 alignof.CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_fence = 8
 
 ; `CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_nvSciSync` stands for a nameless union in `cuda.h`.
-struc CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_nvSciSync v1:? {
+struc CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_nvSciSync v1?:? {
   if ~ . eq CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_nvSciSync
     label .
   end if
-  .fence dq v1
+  .fence dq v1?
   virtual at $ - 8
     .reserved dq ?
   end virtual
@@ -4186,11 +4186,11 @@ end virtual
 alignof.CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_nvSciSync = 8
 
 ; `CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_keyedMutex` stands for a nameless struct in `cuda.h`.
-struc CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_keyedMutex v1:? {
+struc CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_keyedMutex v1?:? {
   if ~ . eq CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_keyedMutex
     label .
   end if
-  .key dq v1
+  .key dq v1?
 }
 virtual at 0
   CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_keyedMutex CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_keyedMutex
@@ -4199,13 +4199,13 @@ end virtual
 alignof.CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_keyedMutex = 8
 
 ; `CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params` stands for a nameless struct in `cuda.h`.
-struc CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params v1,v2,v3 {
+struc CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params v1?,v2?,v3? {
   if ~ . eq CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params
     label .
   end if
-  .fence CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_fence v1
-  .nvSciSync CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_nvSciSync v2
-  .keyedMutex CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_keyedMutex v3
+  .fence CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_fence v1?
+  .nvSciSync CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_nvSciSync v2?
+  .keyedMutex CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_keyedMutex v3?
   .reserved rd 12
 }
 virtual at 0
@@ -4215,12 +4215,12 @@ end virtual
 alignof.CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params = 8
 
 ; `CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st` is a struct from `cuda.h`.
-struc CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st v1,v2:? {
+struc CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st v1?,v2?:? {
   if ~ . eq CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st
     label .
   end if
-  .params CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params v1
-  .flags dd v2
+  .params CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params v1?
+  .flags dd v2?
   .reserved rd 16
   rb 4
 }
@@ -4231,8 +4231,8 @@ end virtual
 alignof.CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st = 8
 
 ; `CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_v1` is a typedef from `cuda.h`.
-struc CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_v1 values& {
-  . CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st values
+struc CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_v1 values?& {
+  . CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st values?
 }
 virtual at 0
   CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_v1 CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_v1
@@ -4241,8 +4241,8 @@ end virtual
 alignof.CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_v1 = 8
 
 ; `CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS` is a typedef from `cuda.h`.
-struc CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS values& {
-  . CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st values
+struc CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS values?& {
+  . CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st values?
 }
 virtual at 0
   CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS
@@ -4251,11 +4251,11 @@ end virtual
 alignof.CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS = 8
 
 ; `CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_fence` stands for a nameless struct in `cuda.h`.
-struc CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_fence v1:? {
+struc CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_fence v1?:? {
   if ~ . eq CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_fence
     label .
   end if
-  .value dq v1
+  .value dq v1?
 }
 virtual at 0
   CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_fence CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_fence
@@ -4264,11 +4264,11 @@ end virtual
 alignof.CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_fence = 8
 
 ; `CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_nvSciSync` stands for a nameless union in `cuda.h`.
-struc CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_nvSciSync v1:? {
+struc CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_nvSciSync v1?:? {
   if ~ . eq CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_nvSciSync
     label .
   end if
-  .fence dq v1
+  .fence dq v1?
   virtual at $ - 8
     .reserved dq ?
   end virtual
@@ -4280,12 +4280,12 @@ end virtual
 alignof.CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_nvSciSync = 8
 
 ; `CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_keyedMutex` stands for a nameless struct in `cuda.h`.
-struc CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_keyedMutex v1:?,v2:? {
+struc CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_keyedMutex v1?:?,v2?:? {
   if ~ . eq CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_keyedMutex
     label .
   end if
-  .key dq v1
-  .timeoutMs dd v2
+  .key dq v1?
+  .timeoutMs dd v2?
   rb 4
 }
 virtual at 0
@@ -4295,13 +4295,13 @@ end virtual
 alignof.CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_keyedMutex = 8
 
 ; `CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params` stands for a nameless struct in `cuda.h`.
-struc CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params v1,v2,v3 {
+struc CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params v1?,v2?,v3? {
   if ~ . eq CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params
     label .
   end if
-  .fence CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_fence v1
-  .nvSciSync CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_nvSciSync v2
-  .keyedMutex CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_keyedMutex v3
+  .fence CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_fence v1?
+  .nvSciSync CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_nvSciSync v2?
+  .keyedMutex CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_keyedMutex v3?
   .reserved rd 10
 }
 virtual at 0
@@ -4311,12 +4311,12 @@ end virtual
 alignof.CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params = 8
 
 ; `CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st` is a struct from `cuda.h`.
-struc CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st v1,v2:? {
+struc CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st v1?,v2?:? {
   if ~ . eq CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st
     label .
   end if
-  .params CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params v1
-  .flags dd v2
+  .params CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params v1?
+  .flags dd v2?
   .reserved rd 16
   rb 4
 }
@@ -4327,8 +4327,8 @@ end virtual
 alignof.CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st = 8
 
 ; `CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_v1` is a typedef from `cuda.h`.
-struc CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_v1 values& {
-  . CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st values
+struc CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_v1 values?& {
+  . CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st values?
 }
 virtual at 0
   CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_v1 CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_v1
@@ -4337,8 +4337,8 @@ end virtual
 alignof.CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_v1 = 8
 
 ; `CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS` is a typedef from `cuda.h`.
-struc CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS values& {
-  . CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st values
+struc CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS values?& {
+  . CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st values?
 }
 virtual at 0
   CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS
@@ -4347,13 +4347,13 @@ end virtual
 alignof.CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS = 8
 
 ; `CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_st` is a struct from `cuda.h`.
-struc CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_st v1:?,v2:?,v3:? {
+struc CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_st v1?:?,v2?:?,v3?:? {
   if ~ . eq CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_st
     label .
   end if
-  .extSemArray dq v1
-  .paramsArray dq v2
-  .numExtSems dd v3
+  .extSemArray dq v1?
+  .paramsArray dq v2?
+  .numExtSems dd v3?
   rb 4
 }
 virtual at 0
@@ -4363,8 +4363,8 @@ end virtual
 alignof.CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_st = 8
 
 ; `CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v1` is a typedef from `cuda.h`.
-struc CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v1 values& {
-  . CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_st values
+struc CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v1 values?& {
+  . CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_st values?
 }
 virtual at 0
   CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v1 CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v1
@@ -4373,8 +4373,8 @@ end virtual
 alignof.CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v1 = 8
 
 ; `CUDA_EXT_SEM_SIGNAL_NODE_PARAMS` is a typedef from `cuda.h`.
-struc CUDA_EXT_SEM_SIGNAL_NODE_PARAMS values& {
-  . CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_st values
+struc CUDA_EXT_SEM_SIGNAL_NODE_PARAMS values?& {
+  . CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_st values?
 }
 virtual at 0
   CUDA_EXT_SEM_SIGNAL_NODE_PARAMS CUDA_EXT_SEM_SIGNAL_NODE_PARAMS
@@ -4383,13 +4383,13 @@ end virtual
 alignof.CUDA_EXT_SEM_SIGNAL_NODE_PARAMS = 8
 
 ; `CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2_st` is a struct from `cuda.h`.
-struc CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2_st v1:?,v2:?,v3:? {
+struc CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2_st v1?:?,v2?:?,v3?:? {
   if ~ . eq CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2_st
     label .
   end if
-  .extSemArray dq v1
-  .paramsArray dq v2
-  .numExtSems dd v3
+  .extSemArray dq v1?
+  .paramsArray dq v2?
+  .numExtSems dd v3?
   rb 4
 }
 virtual at 0
@@ -4399,8 +4399,8 @@ end virtual
 alignof.CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2_st = 8
 
 ; `CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2` is a typedef from `cuda.h`.
-struc CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2 values& {
-  . CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2_st values
+struc CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2 values?& {
+  . CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2_st values?
 }
 virtual at 0
   CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2 CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2
@@ -4409,13 +4409,13 @@ end virtual
 alignof.CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2 = 8
 
 ; `CUDA_EXT_SEM_WAIT_NODE_PARAMS_st` is a struct from `cuda.h`.
-struc CUDA_EXT_SEM_WAIT_NODE_PARAMS_st v1:?,v2:?,v3:? {
+struc CUDA_EXT_SEM_WAIT_NODE_PARAMS_st v1?:?,v2?:?,v3?:? {
   if ~ . eq CUDA_EXT_SEM_WAIT_NODE_PARAMS_st
     label .
   end if
-  .extSemArray dq v1
-  .paramsArray dq v2
-  .numExtSems dd v3
+  .extSemArray dq v1?
+  .paramsArray dq v2?
+  .numExtSems dd v3?
   rb 4
 }
 virtual at 0
@@ -4425,8 +4425,8 @@ end virtual
 alignof.CUDA_EXT_SEM_WAIT_NODE_PARAMS_st = 8
 
 ; `CUDA_EXT_SEM_WAIT_NODE_PARAMS_v1` is a typedef from `cuda.h`.
-struc CUDA_EXT_SEM_WAIT_NODE_PARAMS_v1 values& {
-  . CUDA_EXT_SEM_WAIT_NODE_PARAMS_st values
+struc CUDA_EXT_SEM_WAIT_NODE_PARAMS_v1 values?& {
+  . CUDA_EXT_SEM_WAIT_NODE_PARAMS_st values?
 }
 virtual at 0
   CUDA_EXT_SEM_WAIT_NODE_PARAMS_v1 CUDA_EXT_SEM_WAIT_NODE_PARAMS_v1
@@ -4435,8 +4435,8 @@ end virtual
 alignof.CUDA_EXT_SEM_WAIT_NODE_PARAMS_v1 = 8
 
 ; `CUDA_EXT_SEM_WAIT_NODE_PARAMS` is a typedef from `cuda.h`.
-struc CUDA_EXT_SEM_WAIT_NODE_PARAMS values& {
-  . CUDA_EXT_SEM_WAIT_NODE_PARAMS_st values
+struc CUDA_EXT_SEM_WAIT_NODE_PARAMS values?& {
+  . CUDA_EXT_SEM_WAIT_NODE_PARAMS_st values?
 }
 virtual at 0
   CUDA_EXT_SEM_WAIT_NODE_PARAMS CUDA_EXT_SEM_WAIT_NODE_PARAMS
@@ -4445,13 +4445,13 @@ end virtual
 alignof.CUDA_EXT_SEM_WAIT_NODE_PARAMS = 8
 
 ; `CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2_st` is a struct from `cuda.h`.
-struc CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2_st v1:?,v2:?,v3:? {
+struc CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2_st v1?:?,v2?:?,v3?:? {
   if ~ . eq CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2_st
     label .
   end if
-  .extSemArray dq v1
-  .paramsArray dq v2
-  .numExtSems dd v3
+  .extSemArray dq v1?
+  .paramsArray dq v2?
+  .numExtSems dd v3?
   rb 4
 }
 virtual at 0
@@ -4461,8 +4461,8 @@ end virtual
 alignof.CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2_st = 8
 
 ; `CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2` is a typedef from `cuda.h`.
-struc CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2 values& {
-  . CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2_st values
+struc CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2 values?& {
+  . CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2_st values?
 }
 virtual at 0
   CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2 CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2
@@ -4471,121 +4471,121 @@ end virtual
 alignof.CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2 = 8
 
 ; `CUmemGenericAllocationHandle_v1` is a typedef from `cuda.h`.
-struc CUmemGenericAllocationHandle_v1 v1:? { . dq v1 }
+struc CUmemGenericAllocationHandle_v1 v1?:? { . dq v1? }
 sizeof.CUmemGenericAllocationHandle_v1 = 8
 alignof.CUmemGenericAllocationHandle_v1 = 8
 
 ; `CUmemGenericAllocationHandle` is a typedef from `cuda.h`.
-struc CUmemGenericAllocationHandle v1:? { . dq v1 }
+struc CUmemGenericAllocationHandle v1?:? { . dq v1? }
 sizeof.CUmemGenericAllocationHandle = 8
 alignof.CUmemGenericAllocationHandle = 8
 
 ; `CUmemAllocationHandleType_enum` is an enum from `cuda.h`.
-struc CUmemAllocationHandleType_enum v1:? { . dd v1 }
+struc CUmemAllocationHandleType_enum v1?:? { . dd v1? }
 sizeof.CUmemAllocationHandleType_enum = 4
 alignof.CUmemAllocationHandleType_enum = 4
 
 ; `CUmemAllocationHandleType` is a typedef from `cuda.h`.
-struc CUmemAllocationHandleType v1:? { . dd v1 }
+struc CUmemAllocationHandleType v1?:? { . dd v1? }
 sizeof.CUmemAllocationHandleType = 4
 alignof.CUmemAllocationHandleType = 4
 
 ; `CUmemAccess_flags_enum` is an enum from `cuda.h`.
-struc CUmemAccess_flags_enum v1:? { . dd v1 }
+struc CUmemAccess_flags_enum v1?:? { . dd v1? }
 sizeof.CUmemAccess_flags_enum = 4
 alignof.CUmemAccess_flags_enum = 4
 
 ; `CUmemAccess_flags` is a typedef from `cuda.h`.
-struc CUmemAccess_flags v1:? { . dd v1 }
+struc CUmemAccess_flags v1?:? { . dd v1? }
 sizeof.CUmemAccess_flags = 4
 alignof.CUmemAccess_flags = 4
 
 ; `CUmemLocationType_enum` is an enum from `cuda.h`.
-struc CUmemLocationType_enum v1:? { . dd v1 }
+struc CUmemLocationType_enum v1?:? { . dd v1? }
 sizeof.CUmemLocationType_enum = 4
 alignof.CUmemLocationType_enum = 4
 
 ; `CUmemLocationType` is a typedef from `cuda.h`.
-struc CUmemLocationType v1:? { . dd v1 }
+struc CUmemLocationType v1?:? { . dd v1? }
 sizeof.CUmemLocationType = 4
 alignof.CUmemLocationType = 4
 
 ; `CUmemAllocationType_enum` is an enum from `cuda.h`.
-struc CUmemAllocationType_enum v1:? { . dd v1 }
+struc CUmemAllocationType_enum v1?:? { . dd v1? }
 sizeof.CUmemAllocationType_enum = 4
 alignof.CUmemAllocationType_enum = 4
 
 ; `CUmemAllocationType` is a typedef from `cuda.h`.
-struc CUmemAllocationType v1:? { . dd v1 }
+struc CUmemAllocationType v1?:? { . dd v1? }
 sizeof.CUmemAllocationType = 4
 alignof.CUmemAllocationType = 4
 
 ; `CUmemAllocationGranularity_flags_enum` is an enum from `cuda.h`.
-struc CUmemAllocationGranularity_flags_enum v1:? { . dd v1 }
+struc CUmemAllocationGranularity_flags_enum v1?:? { . dd v1? }
 sizeof.CUmemAllocationGranularity_flags_enum = 4
 alignof.CUmemAllocationGranularity_flags_enum = 4
 
 ; `CUmemAllocationGranularity_flags` is a typedef from `cuda.h`.
-struc CUmemAllocationGranularity_flags v1:? { . dd v1 }
+struc CUmemAllocationGranularity_flags v1?:? { . dd v1? }
 sizeof.CUmemAllocationGranularity_flags = 4
 alignof.CUmemAllocationGranularity_flags = 4
 
 ; `CUmemRangeHandleType_enum` is an enum from `cuda.h`.
-struc CUmemRangeHandleType_enum v1:? { . dd v1 }
+struc CUmemRangeHandleType_enum v1?:? { . dd v1? }
 sizeof.CUmemRangeHandleType_enum = 4
 alignof.CUmemRangeHandleType_enum = 4
 
 ; `CUmemRangeHandleType` is a typedef from `cuda.h`.
-struc CUmemRangeHandleType v1:? { . dd v1 }
+struc CUmemRangeHandleType v1?:? { . dd v1? }
 sizeof.CUmemRangeHandleType = 4
 alignof.CUmemRangeHandleType = 4
 
 ; `CUmemRangeFlags_enum` is an enum from `cuda.h`.
-struc CUmemRangeFlags_enum v1:? { . dd v1 }
+struc CUmemRangeFlags_enum v1?:? { . dd v1? }
 sizeof.CUmemRangeFlags_enum = 4
 alignof.CUmemRangeFlags_enum = 4
 
 ; `CUmemRangeFlags` is a typedef from `cuda.h`.
-struc CUmemRangeFlags v1:? { . dd v1 }
+struc CUmemRangeFlags v1?:? { . dd v1? }
 sizeof.CUmemRangeFlags = 4
 alignof.CUmemRangeFlags = 4
 
 ; `CUarraySparseSubresourceType_enum` is an enum from `cuda.h`.
-struc CUarraySparseSubresourceType_enum v1:? { . dd v1 }
+struc CUarraySparseSubresourceType_enum v1?:? { . dd v1? }
 sizeof.CUarraySparseSubresourceType_enum = 4
 alignof.CUarraySparseSubresourceType_enum = 4
 
 ; `CUarraySparseSubresourceType` is a typedef from `cuda.h`.
-struc CUarraySparseSubresourceType v1:? { . dd v1 }
+struc CUarraySparseSubresourceType v1?:? { . dd v1? }
 sizeof.CUarraySparseSubresourceType = 4
 alignof.CUarraySparseSubresourceType = 4
 
 ; `CUmemOperationType_enum` is an enum from `cuda.h`.
-struc CUmemOperationType_enum v1:? { . dd v1 }
+struc CUmemOperationType_enum v1?:? { . dd v1? }
 sizeof.CUmemOperationType_enum = 4
 alignof.CUmemOperationType_enum = 4
 
 ; `CUmemOperationType` is a typedef from `cuda.h`.
-struc CUmemOperationType v1:? { . dd v1 }
+struc CUmemOperationType v1?:? { . dd v1? }
 sizeof.CUmemOperationType = 4
 alignof.CUmemOperationType = 4
 
 ; `CUmemHandleType_enum` is an enum from `cuda.h`.
-struc CUmemHandleType_enum v1:? { . dd v1 }
+struc CUmemHandleType_enum v1?:? { . dd v1? }
 sizeof.CUmemHandleType_enum = 4
 alignof.CUmemHandleType_enum = 4
 
 ; `CUmemHandleType` is a typedef from `cuda.h`.
-struc CUmemHandleType v1:? { . dd v1 }
+struc CUmemHandleType v1?:? { . dd v1? }
 sizeof.CUmemHandleType = 4
 alignof.CUmemHandleType = 4
 
 ; `CUarrayMapInfo_st_resource` stands for a nameless union in `cuda.h`.
-struc CUarrayMapInfo_st_resource v1:? {
+struc CUarrayMapInfo_st_resource v1?:? {
   if ~ . eq CUarrayMapInfo_st_resource
     label .
   end if
-  .mipmap dq v1
+  .mipmap dq v1?
   virtual at $ - 8
     .array dq ?
   end virtual
@@ -4597,18 +4597,18 @@ end virtual
 alignof.CUarrayMapInfo_st_resource = 8
 
 ; `CUarrayMapInfo_st_subresource_sparseLevel` stands for a nameless struct in `cuda.h`.
-struc CUarrayMapInfo_st_subresource_sparseLevel v1:?,v2:?,v3:?,v4:?,v5:?,v6:?,v7:?,v8:? {
+struc CUarrayMapInfo_st_subresource_sparseLevel v1?:?,v2?:?,v3?:?,v4?:?,v5?:?,v6?:?,v7?:?,v8?:? {
   if ~ . eq CUarrayMapInfo_st_subresource_sparseLevel
     label .
   end if
-  .level dd v1
-  .layer dd v2
-  .offsetX dd v3
-  .offsetY dd v4
-  .offsetZ dd v5
-  .extentWidth dd v6
-  .extentHeight dd v7
-  .extentDepth dd v8
+  .level dd v1?
+  .layer dd v2?
+  .offsetX dd v3?
+  .offsetY dd v4?
+  .offsetZ dd v5?
+  .extentWidth dd v6?
+  .extentHeight dd v7?
+  .extentDepth dd v8?
 }
 virtual at 0
   CUarrayMapInfo_st_subresource_sparseLevel CUarrayMapInfo_st_subresource_sparseLevel
@@ -4617,14 +4617,14 @@ end virtual
 alignof.CUarrayMapInfo_st_subresource_sparseLevel = 4
 
 ; `CUarrayMapInfo_st_subresource_miptail` stands for a nameless struct in `cuda.h`.
-struc CUarrayMapInfo_st_subresource_miptail v1:?,v2:?,v3:? {
+struc CUarrayMapInfo_st_subresource_miptail v1?:?,v2?:?,v3?:? {
   if ~ . eq CUarrayMapInfo_st_subresource_miptail
     label .
   end if
-  .layer dd v1
+  .layer dd v1?
   rb 4
-  .offset dq v2
-  .size dq v3
+  .offset dq v2?
+  .size dq v3?
 }
 virtual at 0
   CUarrayMapInfo_st_subresource_miptail CUarrayMapInfo_st_subresource_miptail
@@ -4633,11 +4633,11 @@ end virtual
 alignof.CUarrayMapInfo_st_subresource_miptail = 8
 
 ; `CUarrayMapInfo_st_subresource` stands for a nameless union in `cuda.h`.
-struc CUarrayMapInfo_st_subresource v1 {
+struc CUarrayMapInfo_st_subresource v1? {
   if ~ . eq CUarrayMapInfo_st_subresource
     label .
   end if
-  .sparseLevel CUarrayMapInfo_st_subresource_sparseLevel v1
+  .sparseLevel CUarrayMapInfo_st_subresource_sparseLevel v1?
   virtual at $ - 32
     .miptail CUarrayMapInfo_st_subresource_miptail
   end virtual
@@ -4649,11 +4649,11 @@ end virtual
 alignof.CUarrayMapInfo_st_subresource = 8
 
 ; `CUarrayMapInfo_st_memHandle` stands for a nameless union in `cuda.h`.
-struc CUarrayMapInfo_st_memHandle v1:? {
+struc CUarrayMapInfo_st_memHandle v1?:? {
   if ~ . eq CUarrayMapInfo_st_memHandle
     label .
   end if
-  .memHandle dq v1
+  .memHandle dq v1?
 }
 virtual at 0
   CUarrayMapInfo_st_memHandle CUarrayMapInfo_st_memHandle
@@ -4662,22 +4662,22 @@ end virtual
 alignof.CUarrayMapInfo_st_memHandle = 8
 
 ; `CUarrayMapInfo_st` is a struct from `cuda.h`.
-struc CUarrayMapInfo_st v1:?,v2,v3:?,v4,v5:?,v6:?,v7,v8:?,v9:?,v10:? {
+struc CUarrayMapInfo_st v1?:?,v2?,v3?:?,v4?,v5?:?,v6?:?,v7?,v8?:?,v9?:?,v10?:? {
   if ~ . eq CUarrayMapInfo_st
     label .
   end if
-  .resourceType dd v1
+  .resourceType dd v1?
   rb 4
-  .resource CUarrayMapInfo_st_resource v2
-  .subresourceType dd v3
+  .resource CUarrayMapInfo_st_resource v2?
+  .subresourceType dd v3?
   rb 4
-  .subresource CUarrayMapInfo_st_subresource v4
-  .memOperationType dd v5
-  .memHandleType dd v6
-  .memHandle CUarrayMapInfo_st_memHandle v7
-  .offset dq v8
-  .deviceBitMask dd v9
-  .flags dd v10
+  .subresource CUarrayMapInfo_st_subresource v4?
+  .memOperationType dd v5?
+  .memHandleType dd v6?
+  .memHandle CUarrayMapInfo_st_memHandle v7?
+  .offset dq v8?
+  .deviceBitMask dd v9?
+  .flags dd v10?
   .reserved rd 2
 }
 virtual at 0
@@ -4687,8 +4687,8 @@ end virtual
 alignof.CUarrayMapInfo_st = 8
 
 ; `CUarrayMapInfo_v1` is a typedef from `cuda.h`.
-struc CUarrayMapInfo_v1 values& {
-  . CUarrayMapInfo_st values
+struc CUarrayMapInfo_v1 values?& {
+  . CUarrayMapInfo_st values?
 }
 virtual at 0
   CUarrayMapInfo_v1 CUarrayMapInfo_v1
@@ -4697,8 +4697,8 @@ end virtual
 alignof.CUarrayMapInfo_v1 = 8
 
 ; `CUarrayMapInfo` is a typedef from `cuda.h`.
-struc CUarrayMapInfo values& {
-  . CUarrayMapInfo_st values
+struc CUarrayMapInfo values?& {
+  . CUarrayMapInfo_st values?
 }
 virtual at 0
   CUarrayMapInfo CUarrayMapInfo
@@ -4707,12 +4707,12 @@ end virtual
 alignof.CUarrayMapInfo = 8
 
 ; `CUmemLocation_st` is a struct from `cuda.h`.
-struc CUmemLocation_st v1:?,v2:? {
+struc CUmemLocation_st v1?:?,v2?:? {
   if ~ . eq CUmemLocation_st
     label .
   end if
-  .type dd v1
-  .id dd v2
+  .type dd v1?
+  .id dd v2?
 }
 virtual at 0
   CUmemLocation_st CUmemLocation_st
@@ -4721,8 +4721,8 @@ end virtual
 alignof.CUmemLocation_st = 4
 
 ; `CUmemLocation_v1` is a typedef from `cuda.h`.
-struc CUmemLocation_v1 values& {
-  . CUmemLocation_st values
+struc CUmemLocation_v1 values?& {
+  . CUmemLocation_st values?
 }
 virtual at 0
   CUmemLocation_v1 CUmemLocation_v1
@@ -4731,8 +4731,8 @@ end virtual
 alignof.CUmemLocation_v1 = 4
 
 ; `CUmemLocation` is a typedef from `cuda.h`.
-struc CUmemLocation values& {
-  . CUmemLocation_st values
+struc CUmemLocation values?& {
+  . CUmemLocation_st values?
 }
 virtual at 0
   CUmemLocation CUmemLocation
@@ -4741,23 +4741,23 @@ end virtual
 alignof.CUmemLocation = 4
 
 ; `CUmemAllocationCompType_enum` is an enum from `cuda.h`.
-struc CUmemAllocationCompType_enum v1:? { . dd v1 }
+struc CUmemAllocationCompType_enum v1?:? { . dd v1? }
 sizeof.CUmemAllocationCompType_enum = 4
 alignof.CUmemAllocationCompType_enum = 4
 
 ; `CUmemAllocationCompType` is a typedef from `cuda.h`.
-struc CUmemAllocationCompType v1:? { . dd v1 }
+struc CUmemAllocationCompType v1?:? { . dd v1? }
 sizeof.CUmemAllocationCompType = 4
 alignof.CUmemAllocationCompType = 4
 
 ; `CUmemAllocationProp_st_allocFlags` stands for a nameless struct in `cuda.h`.
-struc CUmemAllocationProp_st_allocFlags v1:?,v2:?,v3:? {
+struc CUmemAllocationProp_st_allocFlags v1?:?,v2?:?,v3?:? {
   if ~ . eq CUmemAllocationProp_st_allocFlags
     label .
   end if
-  .compressionType db v1
-  .gpuDirectRDMACapable db v2
-  .usage dw v3
+  .compressionType db v1?
+  .gpuDirectRDMACapable db v2?
+  .usage dw v3?
   .reserved rb 4
 }
 virtual at 0
@@ -4767,15 +4767,15 @@ end virtual
 alignof.CUmemAllocationProp_st_allocFlags = 2
 
 ; `CUmemAllocationProp_st` is a struct from `cuda.h`.
-struc CUmemAllocationProp_st v1:?,v2:?,v3,v4:?,v5 {
+struc CUmemAllocationProp_st v1?:?,v2?:?,v3?,v4?:?,v5? {
   if ~ . eq CUmemAllocationProp_st
     label .
   end if
-  .type dd v1
-  .requestedHandleTypes dd v2
-  .location CUmemLocation_st v3
-  .win32HandleMetaData dq v4
-  .allocFlags CUmemAllocationProp_st_allocFlags v5
+  .type dd v1?
+  .requestedHandleTypes dd v2?
+  .location CUmemLocation_st v3?
+  .win32HandleMetaData dq v4?
+  .allocFlags CUmemAllocationProp_st_allocFlags v5?
 }
 virtual at 0
   CUmemAllocationProp_st CUmemAllocationProp_st
@@ -4784,8 +4784,8 @@ end virtual
 alignof.CUmemAllocationProp_st = 8
 
 ; `CUmemAllocationProp_v1` is a typedef from `cuda.h`.
-struc CUmemAllocationProp_v1 values& {
-  . CUmemAllocationProp_st values
+struc CUmemAllocationProp_v1 values?& {
+  . CUmemAllocationProp_st values?
 }
 virtual at 0
   CUmemAllocationProp_v1 CUmemAllocationProp_v1
@@ -4794,8 +4794,8 @@ end virtual
 alignof.CUmemAllocationProp_v1 = 8
 
 ; `CUmemAllocationProp` is a typedef from `cuda.h`.
-struc CUmemAllocationProp values& {
-  . CUmemAllocationProp_st values
+struc CUmemAllocationProp values?& {
+  . CUmemAllocationProp_st values?
 }
 virtual at 0
   CUmemAllocationProp CUmemAllocationProp
@@ -4804,25 +4804,25 @@ end virtual
 alignof.CUmemAllocationProp = 8
 
 ; `CUmulticastGranularity_flags_enum` is an enum from `cuda.h`.
-struc CUmulticastGranularity_flags_enum v1:? { . dd v1 }
+struc CUmulticastGranularity_flags_enum v1?:? { . dd v1? }
 sizeof.CUmulticastGranularity_flags_enum = 4
 alignof.CUmulticastGranularity_flags_enum = 4
 
 ; `CUmulticastGranularity_flags` is a typedef from `cuda.h`.
-struc CUmulticastGranularity_flags v1:? { . dd v1 }
+struc CUmulticastGranularity_flags v1?:? { . dd v1? }
 sizeof.CUmulticastGranularity_flags = 4
 alignof.CUmulticastGranularity_flags = 4
 
 ; `CUmulticastObjectProp_st` is a struct from `cuda.h`.
-struc CUmulticastObjectProp_st v1:?,v2:?,v3:?,v4:? {
+struc CUmulticastObjectProp_st v1?:?,v2?:?,v3?:?,v4?:? {
   if ~ . eq CUmulticastObjectProp_st
     label .
   end if
-  .numDevices dd v1
+  .numDevices dd v1?
   rb 4
-  .size dq v2
-  .handleTypes dq v3
-  .flags dq v4
+  .size dq v2?
+  .handleTypes dq v3?
+  .flags dq v4?
 }
 virtual at 0
   CUmulticastObjectProp_st CUmulticastObjectProp_st
@@ -4831,8 +4831,8 @@ end virtual
 alignof.CUmulticastObjectProp_st = 8
 
 ; `CUmulticastObjectProp_v1` is a typedef from `cuda.h`.
-struc CUmulticastObjectProp_v1 values& {
-  . CUmulticastObjectProp_st values
+struc CUmulticastObjectProp_v1 values?& {
+  . CUmulticastObjectProp_st values?
 }
 virtual at 0
   CUmulticastObjectProp_v1 CUmulticastObjectProp_v1
@@ -4841,8 +4841,8 @@ end virtual
 alignof.CUmulticastObjectProp_v1 = 8
 
 ; `CUmulticastObjectProp` is a typedef from `cuda.h`.
-struc CUmulticastObjectProp values& {
-  . CUmulticastObjectProp_st values
+struc CUmulticastObjectProp values?& {
+  . CUmulticastObjectProp_st values?
 }
 virtual at 0
   CUmulticastObjectProp CUmulticastObjectProp
@@ -4851,12 +4851,12 @@ end virtual
 alignof.CUmulticastObjectProp = 8
 
 ; `CUmemAccessDesc_st` is a struct from `cuda.h`.
-struc CUmemAccessDesc_st v1,v2:? {
+struc CUmemAccessDesc_st v1?,v2?:? {
   if ~ . eq CUmemAccessDesc_st
     label .
   end if
-  .location CUmemLocation_st v1
-  .flags dd v2
+  .location CUmemLocation_st v1?
+  .flags dd v2?
 }
 virtual at 0
   CUmemAccessDesc_st CUmemAccessDesc_st
@@ -4865,8 +4865,8 @@ end virtual
 alignof.CUmemAccessDesc_st = 4
 
 ; `CUmemAccessDesc_v1` is a typedef from `cuda.h`.
-struc CUmemAccessDesc_v1 values& {
-  . CUmemAccessDesc_st values
+struc CUmemAccessDesc_v1 values?& {
+  . CUmemAccessDesc_st values?
 }
 virtual at 0
   CUmemAccessDesc_v1 CUmemAccessDesc_v1
@@ -4875,8 +4875,8 @@ end virtual
 alignof.CUmemAccessDesc_v1 = 4
 
 ; `CUmemAccessDesc` is a typedef from `cuda.h`.
-struc CUmemAccessDesc values& {
-  . CUmemAccessDesc_st values
+struc CUmemAccessDesc values?& {
+  . CUmemAccessDesc_st values?
 }
 virtual at 0
   CUmemAccessDesc CUmemAccessDesc
@@ -4885,24 +4885,24 @@ end virtual
 alignof.CUmemAccessDesc = 4
 
 ; `CUgraphExecUpdateResult_enum` is an enum from `cuda.h`.
-struc CUgraphExecUpdateResult_enum v1:? { . dd v1 }
+struc CUgraphExecUpdateResult_enum v1?:? { . dd v1? }
 sizeof.CUgraphExecUpdateResult_enum = 4
 alignof.CUgraphExecUpdateResult_enum = 4
 
 ; `CUgraphExecUpdateResult` is a typedef from `cuda.h`.
-struc CUgraphExecUpdateResult v1:? { . dd v1 }
+struc CUgraphExecUpdateResult v1?:? { . dd v1? }
 sizeof.CUgraphExecUpdateResult = 4
 alignof.CUgraphExecUpdateResult = 4
 
 ; `CUgraphExecUpdateResultInfo_st` is a struct from `cuda.h`.
-struc CUgraphExecUpdateResultInfo_st v1:?,v2:?,v3:? {
+struc CUgraphExecUpdateResultInfo_st v1?:?,v2?:?,v3?:? {
   if ~ . eq CUgraphExecUpdateResultInfo_st
     label .
   end if
-  .result dd v1
+  .result dd v1?
   rb 4
-  .errorNode dq v2
-  .errorFromNode dq v3
+  .errorNode dq v2?
+  .errorFromNode dq v3?
 }
 virtual at 0
   CUgraphExecUpdateResultInfo_st CUgraphExecUpdateResultInfo_st
@@ -4911,8 +4911,8 @@ end virtual
 alignof.CUgraphExecUpdateResultInfo_st = 8
 
 ; `CUgraphExecUpdateResultInfo_v1` is a typedef from `cuda.h`.
-struc CUgraphExecUpdateResultInfo_v1 values& {
-  . CUgraphExecUpdateResultInfo_st values
+struc CUgraphExecUpdateResultInfo_v1 values?& {
+  . CUgraphExecUpdateResultInfo_st values?
 }
 virtual at 0
   CUgraphExecUpdateResultInfo_v1 CUgraphExecUpdateResultInfo_v1
@@ -4921,8 +4921,8 @@ end virtual
 alignof.CUgraphExecUpdateResultInfo_v1 = 8
 
 ; `CUgraphExecUpdateResultInfo` is a typedef from `cuda.h`.
-struc CUgraphExecUpdateResultInfo values& {
-  . CUgraphExecUpdateResultInfo_st values
+struc CUgraphExecUpdateResultInfo values?& {
+  . CUgraphExecUpdateResultInfo_st values?
 }
 virtual at 0
   CUgraphExecUpdateResultInfo CUgraphExecUpdateResultInfo
@@ -4931,26 +4931,26 @@ end virtual
 alignof.CUgraphExecUpdateResultInfo = 8
 
 ; `CUmemPool_attribute_enum` is an enum from `cuda.h`.
-struc CUmemPool_attribute_enum v1:? { . dd v1 }
+struc CUmemPool_attribute_enum v1?:? { . dd v1? }
 sizeof.CUmemPool_attribute_enum = 4
 alignof.CUmemPool_attribute_enum = 4
 
 ; `CUmemPool_attribute` is a typedef from `cuda.h`.
-struc CUmemPool_attribute v1:? { . dd v1 }
+struc CUmemPool_attribute v1?:? { . dd v1? }
 sizeof.CUmemPool_attribute = 4
 alignof.CUmemPool_attribute = 4
 
 ; `CUmemPoolProps_st` is a struct from `cuda.h`.
-struc CUmemPoolProps_st v1:?,v2:?,v3,v4:?,v5:?,v6:? {
+struc CUmemPoolProps_st v1?:?,v2?:?,v3?,v4?:?,v5?:?,v6?:? {
   if ~ . eq CUmemPoolProps_st
     label .
   end if
-  .allocType dd v1
-  .handleTypes dd v2
-  .location CUmemLocation_st v3
-  .win32SecurityAttributes dq v4
-  .maxSize dq v5
-  .usage dw v6
+  .allocType dd v1?
+  .handleTypes dd v2?
+  .location CUmemLocation_st v3?
+  .win32SecurityAttributes dq v4?
+  .maxSize dq v5?
+  .usage dw v6?
   .reserved rb 54
 }
 virtual at 0
@@ -4960,8 +4960,8 @@ end virtual
 alignof.CUmemPoolProps_st = 8
 
 ; `CUmemPoolProps_v1` is a typedef from `cuda.h`.
-struc CUmemPoolProps_v1 values& {
-  . CUmemPoolProps_st values
+struc CUmemPoolProps_v1 values?& {
+  . CUmemPoolProps_st values?
 }
 virtual at 0
   CUmemPoolProps_v1 CUmemPoolProps_v1
@@ -4970,8 +4970,8 @@ end virtual
 alignof.CUmemPoolProps_v1 = 8
 
 ; `CUmemPoolProps` is a typedef from `cuda.h`.
-struc CUmemPoolProps values& {
-  . CUmemPoolProps_st values
+struc CUmemPoolProps values?& {
+  . CUmemPoolProps_st values?
 }
 virtual at 0
   CUmemPoolProps CUmemPoolProps
@@ -4993,8 +4993,8 @@ end virtual
 alignof.CUmemPoolPtrExportData_st = 1
 
 ; `CUmemPoolPtrExportData_v1` is a typedef from `cuda.h`.
-struc CUmemPoolPtrExportData_v1 values& {
-  . CUmemPoolPtrExportData_st values
+struc CUmemPoolPtrExportData_v1 values?& {
+  . CUmemPoolPtrExportData_st values?
 }
 virtual at 0
   CUmemPoolPtrExportData_v1 CUmemPoolPtrExportData_v1
@@ -5003,8 +5003,8 @@ end virtual
 alignof.CUmemPoolPtrExportData_v1 = 1
 
 ; `CUmemPoolPtrExportData` is a typedef from `cuda.h`.
-struc CUmemPoolPtrExportData values& {
-  . CUmemPoolPtrExportData_st values
+struc CUmemPoolPtrExportData values?& {
+  . CUmemPoolPtrExportData_st values?
 }
 virtual at 0
   CUmemPoolPtrExportData CUmemPoolPtrExportData
@@ -5013,34 +5013,34 @@ end virtual
 alignof.CUmemPoolPtrExportData = 1
 
 ; `CUmemcpyFlags_enum` is an enum from `cuda.h`.
-struc CUmemcpyFlags_enum v1:? { . dd v1 }
+struc CUmemcpyFlags_enum v1?:? { . dd v1? }
 sizeof.CUmemcpyFlags_enum = 4
 alignof.CUmemcpyFlags_enum = 4
 
 ; `CUmemcpyFlags` is a typedef from `cuda.h`.
-struc CUmemcpyFlags v1:? { . dd v1 }
+struc CUmemcpyFlags v1?:? { . dd v1? }
 sizeof.CUmemcpyFlags = 4
 alignof.CUmemcpyFlags = 4
 
 ; `CUmemcpySrcAccessOrder_enum` is an enum from `cuda.h`.
-struc CUmemcpySrcAccessOrder_enum v1:? { . dd v1 }
+struc CUmemcpySrcAccessOrder_enum v1?:? { . dd v1? }
 sizeof.CUmemcpySrcAccessOrder_enum = 4
 alignof.CUmemcpySrcAccessOrder_enum = 4
 
 ; `CUmemcpySrcAccessOrder` is a typedef from `cuda.h`.
-struc CUmemcpySrcAccessOrder v1:? { . dd v1 }
+struc CUmemcpySrcAccessOrder v1?:? { . dd v1? }
 sizeof.CUmemcpySrcAccessOrder = 4
 alignof.CUmemcpySrcAccessOrder = 4
 
 ; `CUmemcpyAttributes_st` is a struct from `cuda.h`.
-struc CUmemcpyAttributes_st v1:?,v2,v3,v4:? {
+struc CUmemcpyAttributes_st v1?:?,v2?,v3?,v4?:? {
   if ~ . eq CUmemcpyAttributes_st
     label .
   end if
-  .srcAccessOrder dd v1
-  .srcLocHint CUmemLocation_st v2
-  .dstLocHint CUmemLocation_st v3
-  .flags dd v4
+  .srcAccessOrder dd v1?
+  .srcLocHint CUmemLocation_st v2?
+  .dstLocHint CUmemLocation_st v3?
+  .flags dd v4?
 }
 virtual at 0
   CUmemcpyAttributes_st CUmemcpyAttributes_st
@@ -5049,8 +5049,8 @@ end virtual
 alignof.CUmemcpyAttributes_st = 4
 
 ; `CUmemcpyAttributes_v1` is a typedef from `cuda.h`.
-struc CUmemcpyAttributes_v1 values& {
-  . CUmemcpyAttributes_st values
+struc CUmemcpyAttributes_v1 values?& {
+  . CUmemcpyAttributes_st values?
 }
 virtual at 0
   CUmemcpyAttributes_v1 CUmemcpyAttributes_v1
@@ -5059,8 +5059,8 @@ end virtual
 alignof.CUmemcpyAttributes_v1 = 4
 
 ; `CUmemcpyAttributes` is a typedef from `cuda.h`.
-struc CUmemcpyAttributes values& {
-  . CUmemcpyAttributes_st values
+struc CUmemcpyAttributes values?& {
+  . CUmemcpyAttributes_st values?
 }
 virtual at 0
   CUmemcpyAttributes CUmemcpyAttributes
@@ -5069,23 +5069,23 @@ end virtual
 alignof.CUmemcpyAttributes = 4
 
 ; `CUmemcpy3DOperandType_enum` is an enum from `cuda.h`.
-struc CUmemcpy3DOperandType_enum v1:? { . dd v1 }
+struc CUmemcpy3DOperandType_enum v1?:? { . dd v1? }
 sizeof.CUmemcpy3DOperandType_enum = 4
 alignof.CUmemcpy3DOperandType_enum = 4
 
 ; `CUmemcpy3DOperandType` is a typedef from `cuda.h`.
-struc CUmemcpy3DOperandType v1:? { . dd v1 }
+struc CUmemcpy3DOperandType v1?:? { . dd v1? }
 sizeof.CUmemcpy3DOperandType = 4
 alignof.CUmemcpy3DOperandType = 4
 
 ; `CUoffset3D_st` is a struct from `cuda.h`.
-struc CUoffset3D_st v1:?,v2:?,v3:? {
+struc CUoffset3D_st v1?:?,v2?:?,v3?:? {
   if ~ . eq CUoffset3D_st
     label .
   end if
-  .x dq v1
-  .y dq v2
-  .z dq v3
+  .x dq v1?
+  .y dq v2?
+  .z dq v3?
 }
 virtual at 0
   CUoffset3D_st CUoffset3D_st
@@ -5094,8 +5094,8 @@ end virtual
 alignof.CUoffset3D_st = 8
 
 ; `CUoffset3D_v1` is a typedef from `cuda.h`.
-struc CUoffset3D_v1 values& {
-  . CUoffset3D_st values
+struc CUoffset3D_v1 values?& {
+  . CUoffset3D_st values?
 }
 virtual at 0
   CUoffset3D_v1 CUoffset3D_v1
@@ -5104,8 +5104,8 @@ end virtual
 alignof.CUoffset3D_v1 = 8
 
 ; `CUoffset3D` is a typedef from `cuda.h`.
-struc CUoffset3D values& {
-  . CUoffset3D_st values
+struc CUoffset3D values?& {
+  . CUoffset3D_st values?
 }
 virtual at 0
   CUoffset3D CUoffset3D
@@ -5114,13 +5114,13 @@ end virtual
 alignof.CUoffset3D = 8
 
 ; `CUextent3D_st` is a struct from `cuda.h`.
-struc CUextent3D_st v1:?,v2:?,v3:? {
+struc CUextent3D_st v1?:?,v2?:?,v3?:? {
   if ~ . eq CUextent3D_st
     label .
   end if
-  .width dq v1
-  .height dq v2
-  .depth dq v3
+  .width dq v1?
+  .height dq v2?
+  .depth dq v3?
 }
 virtual at 0
   CUextent3D_st CUextent3D_st
@@ -5129,8 +5129,8 @@ end virtual
 alignof.CUextent3D_st = 8
 
 ; `CUextent3D_v1` is a typedef from `cuda.h`.
-struc CUextent3D_v1 values& {
-  . CUextent3D_st values
+struc CUextent3D_v1 values?& {
+  . CUextent3D_st values?
 }
 virtual at 0
   CUextent3D_v1 CUextent3D_v1
@@ -5139,8 +5139,8 @@ end virtual
 alignof.CUextent3D_v1 = 8
 
 ; `CUextent3D` is a typedef from `cuda.h`.
-struc CUextent3D values& {
-  . CUextent3D_st values
+struc CUextent3D values?& {
+  . CUextent3D_st values?
 }
 virtual at 0
   CUextent3D CUextent3D
@@ -5149,14 +5149,14 @@ end virtual
 alignof.CUextent3D = 8
 
 ; `CUmemcpy3DOperand_st_op_ptr` stands for a nameless struct in `cuda.h`.
-struc CUmemcpy3DOperand_st_op_ptr v1:?,v2:?,v3:?,v4 {
+struc CUmemcpy3DOperand_st_op_ptr v1?:?,v2?:?,v3?:?,v4? {
   if ~ . eq CUmemcpy3DOperand_st_op_ptr
     label .
   end if
-  .ptr dq v1
-  .rowLength dq v2
-  .layerHeight dq v3
-  .locHint CUmemLocation_st v4
+  .ptr dq v1?
+  .rowLength dq v2?
+  .layerHeight dq v3?
+  .locHint CUmemLocation_st v4?
 }
 virtual at 0
   CUmemcpy3DOperand_st_op_ptr CUmemcpy3DOperand_st_op_ptr
@@ -5165,12 +5165,12 @@ end virtual
 alignof.CUmemcpy3DOperand_st_op_ptr = 8
 
 ; `CUmemcpy3DOperand_st_op_array` stands for a nameless struct in `cuda.h`.
-struc CUmemcpy3DOperand_st_op_array v1:?,v2 {
+struc CUmemcpy3DOperand_st_op_array v1?:?,v2? {
   if ~ . eq CUmemcpy3DOperand_st_op_array
     label .
   end if
-  .array dq v1
-  .offset CUoffset3D_st v2
+  .array dq v1?
+  .offset CUoffset3D_st v2?
 }
 virtual at 0
   CUmemcpy3DOperand_st_op_array CUmemcpy3DOperand_st_op_array
@@ -5179,11 +5179,11 @@ end virtual
 alignof.CUmemcpy3DOperand_st_op_array = 8
 
 ; `CUmemcpy3DOperand_st_op` stands for a nameless union in `cuda.h`.
-struc CUmemcpy3DOperand_st_op v1 {
+struc CUmemcpy3DOperand_st_op v1? {
   if ~ . eq CUmemcpy3DOperand_st_op
     label .
   end if
-  .ptr CUmemcpy3DOperand_st_op_ptr v1
+  .ptr CUmemcpy3DOperand_st_op_ptr v1?
   virtual at $ - 32
     .array CUmemcpy3DOperand_st_op_array
   end virtual
@@ -5195,13 +5195,13 @@ end virtual
 alignof.CUmemcpy3DOperand_st_op = 8
 
 ; `CUmemcpy3DOperand_st` is a struct from `cuda.h`.
-struc CUmemcpy3DOperand_st v1:?,v2 {
+struc CUmemcpy3DOperand_st v1?:?,v2? {
   if ~ . eq CUmemcpy3DOperand_st
     label .
   end if
-  .type dd v1
+  .type dd v1?
   rb 4
-  .op CUmemcpy3DOperand_st_op v2
+  .op CUmemcpy3DOperand_st_op v2?
 }
 virtual at 0
   CUmemcpy3DOperand_st CUmemcpy3DOperand_st
@@ -5210,8 +5210,8 @@ end virtual
 alignof.CUmemcpy3DOperand_st = 8
 
 ; `CUmemcpy3DOperand_v1` is a typedef from `cuda.h`.
-struc CUmemcpy3DOperand_v1 values& {
-  . CUmemcpy3DOperand_st values
+struc CUmemcpy3DOperand_v1 values?& {
+  . CUmemcpy3DOperand_st values?
 }
 virtual at 0
   CUmemcpy3DOperand_v1 CUmemcpy3DOperand_v1
@@ -5220,8 +5220,8 @@ end virtual
 alignof.CUmemcpy3DOperand_v1 = 8
 
 ; `CUmemcpy3DOperand` is a typedef from `cuda.h`.
-struc CUmemcpy3DOperand values& {
-  . CUmemcpy3DOperand_st values
+struc CUmemcpy3DOperand values?& {
+  . CUmemcpy3DOperand_st values?
 }
 virtual at 0
   CUmemcpy3DOperand CUmemcpy3DOperand
@@ -5230,15 +5230,15 @@ end virtual
 alignof.CUmemcpy3DOperand = 8
 
 ; `CUDA_MEMCPY3D_BATCH_OP_st` is a struct from `cuda.h`.
-struc CUDA_MEMCPY3D_BATCH_OP_st v1,v2,v3,v4:?,v5:? {
+struc CUDA_MEMCPY3D_BATCH_OP_st v1?,v2?,v3?,v4?:?,v5?:? {
   if ~ . eq CUDA_MEMCPY3D_BATCH_OP_st
     label .
   end if
-  .src CUmemcpy3DOperand_st v1
-  .dst CUmemcpy3DOperand_st v2
-  .extent CUextent3D_st v3
-  .srcAccessOrder dd v4
-  .flags dd v5
+  .src CUmemcpy3DOperand_st v1?
+  .dst CUmemcpy3DOperand_st v2?
+  .extent CUextent3D_st v3?
+  .srcAccessOrder dd v4?
+  .flags dd v5?
 }
 virtual at 0
   CUDA_MEMCPY3D_BATCH_OP_st CUDA_MEMCPY3D_BATCH_OP_st
@@ -5247,8 +5247,8 @@ end virtual
 alignof.CUDA_MEMCPY3D_BATCH_OP_st = 8
 
 ; `CUDA_MEMCPY3D_BATCH_OP_v1` is a typedef from `cuda.h`.
-struc CUDA_MEMCPY3D_BATCH_OP_v1 values& {
-  . CUDA_MEMCPY3D_BATCH_OP_st values
+struc CUDA_MEMCPY3D_BATCH_OP_v1 values?& {
+  . CUDA_MEMCPY3D_BATCH_OP_st values?
 }
 virtual at 0
   CUDA_MEMCPY3D_BATCH_OP_v1 CUDA_MEMCPY3D_BATCH_OP_v1
@@ -5257,8 +5257,8 @@ end virtual
 alignof.CUDA_MEMCPY3D_BATCH_OP_v1 = 8
 
 ; `CUDA_MEMCPY3D_BATCH_OP` is a typedef from `cuda.h`.
-struc CUDA_MEMCPY3D_BATCH_OP values& {
-  . CUDA_MEMCPY3D_BATCH_OP_st values
+struc CUDA_MEMCPY3D_BATCH_OP values?& {
+  . CUDA_MEMCPY3D_BATCH_OP_st values?
 }
 virtual at 0
   CUDA_MEMCPY3D_BATCH_OP CUDA_MEMCPY3D_BATCH_OP
@@ -5267,15 +5267,15 @@ end virtual
 alignof.CUDA_MEMCPY3D_BATCH_OP = 8
 
 ; `CUDA_MEM_ALLOC_NODE_PARAMS_v1_st` is a struct from `cuda.h`.
-struc CUDA_MEM_ALLOC_NODE_PARAMS_v1_st v1,v2:?,v3:?,v4:?,v5:? {
+struc CUDA_MEM_ALLOC_NODE_PARAMS_v1_st v1?,v2?:?,v3?:?,v4?:?,v5?:? {
   if ~ . eq CUDA_MEM_ALLOC_NODE_PARAMS_v1_st
     label .
   end if
-  .poolProps CUmemPoolProps_st v1
-  .accessDescs dq v2
-  .accessDescCount dq v3
-  .bytesize dq v4
-  .dptr dq v5
+  .poolProps CUmemPoolProps_st v1?
+  .accessDescs dq v2?
+  .accessDescCount dq v3?
+  .bytesize dq v4?
+  .dptr dq v5?
 }
 virtual at 0
   CUDA_MEM_ALLOC_NODE_PARAMS_v1_st CUDA_MEM_ALLOC_NODE_PARAMS_v1_st
@@ -5284,8 +5284,8 @@ end virtual
 alignof.CUDA_MEM_ALLOC_NODE_PARAMS_v1_st = 8
 
 ; `CUDA_MEM_ALLOC_NODE_PARAMS_v1` is a typedef from `cuda.h`.
-struc CUDA_MEM_ALLOC_NODE_PARAMS_v1 values& {
-  . CUDA_MEM_ALLOC_NODE_PARAMS_v1_st values
+struc CUDA_MEM_ALLOC_NODE_PARAMS_v1 values?& {
+  . CUDA_MEM_ALLOC_NODE_PARAMS_v1_st values?
 }
 virtual at 0
   CUDA_MEM_ALLOC_NODE_PARAMS_v1 CUDA_MEM_ALLOC_NODE_PARAMS_v1
@@ -5294,8 +5294,8 @@ end virtual
 alignof.CUDA_MEM_ALLOC_NODE_PARAMS_v1 = 8
 
 ; `CUDA_MEM_ALLOC_NODE_PARAMS` is a typedef from `cuda.h`.
-struc CUDA_MEM_ALLOC_NODE_PARAMS values& {
-  . CUDA_MEM_ALLOC_NODE_PARAMS_v1_st values
+struc CUDA_MEM_ALLOC_NODE_PARAMS values?& {
+  . CUDA_MEM_ALLOC_NODE_PARAMS_v1_st values?
 }
 virtual at 0
   CUDA_MEM_ALLOC_NODE_PARAMS CUDA_MEM_ALLOC_NODE_PARAMS
@@ -5304,15 +5304,15 @@ end virtual
 alignof.CUDA_MEM_ALLOC_NODE_PARAMS = 8
 
 ; `CUDA_MEM_ALLOC_NODE_PARAMS_v2_st` is a struct from `cuda.h`.
-struc CUDA_MEM_ALLOC_NODE_PARAMS_v2_st v1,v2:?,v3:?,v4:?,v5:? {
+struc CUDA_MEM_ALLOC_NODE_PARAMS_v2_st v1?,v2?:?,v3?:?,v4?:?,v5?:? {
   if ~ . eq CUDA_MEM_ALLOC_NODE_PARAMS_v2_st
     label .
   end if
-  .poolProps CUmemPoolProps_st v1
-  .accessDescs dq v2
-  .accessDescCount dq v3
-  .bytesize dq v4
-  .dptr dq v5
+  .poolProps CUmemPoolProps_st v1?
+  .accessDescs dq v2?
+  .accessDescCount dq v3?
+  .bytesize dq v4?
+  .dptr dq v5?
 }
 virtual at 0
   CUDA_MEM_ALLOC_NODE_PARAMS_v2_st CUDA_MEM_ALLOC_NODE_PARAMS_v2_st
@@ -5321,8 +5321,8 @@ end virtual
 alignof.CUDA_MEM_ALLOC_NODE_PARAMS_v2_st = 8
 
 ; `CUDA_MEM_ALLOC_NODE_PARAMS_v2` is a typedef from `cuda.h`.
-struc CUDA_MEM_ALLOC_NODE_PARAMS_v2 values& {
-  . CUDA_MEM_ALLOC_NODE_PARAMS_v2_st values
+struc CUDA_MEM_ALLOC_NODE_PARAMS_v2 values?& {
+  . CUDA_MEM_ALLOC_NODE_PARAMS_v2_st values?
 }
 virtual at 0
   CUDA_MEM_ALLOC_NODE_PARAMS_v2 CUDA_MEM_ALLOC_NODE_PARAMS_v2
@@ -5331,11 +5331,11 @@ end virtual
 alignof.CUDA_MEM_ALLOC_NODE_PARAMS_v2 = 8
 
 ; `CUDA_MEM_FREE_NODE_PARAMS_st` is a struct from `cuda.h`.
-struc CUDA_MEM_FREE_NODE_PARAMS_st v1:? {
+struc CUDA_MEM_FREE_NODE_PARAMS_st v1?:? {
   if ~ . eq CUDA_MEM_FREE_NODE_PARAMS_st
     label .
   end if
-  .dptr dq v1
+  .dptr dq v1?
 }
 virtual at 0
   CUDA_MEM_FREE_NODE_PARAMS_st CUDA_MEM_FREE_NODE_PARAMS_st
@@ -5344,8 +5344,8 @@ end virtual
 alignof.CUDA_MEM_FREE_NODE_PARAMS_st = 8
 
 ; `CUDA_MEM_FREE_NODE_PARAMS` is a typedef from `cuda.h`.
-struc CUDA_MEM_FREE_NODE_PARAMS values& {
-  . CUDA_MEM_FREE_NODE_PARAMS_st values
+struc CUDA_MEM_FREE_NODE_PARAMS values?& {
+  . CUDA_MEM_FREE_NODE_PARAMS_st values?
 }
 virtual at 0
   CUDA_MEM_FREE_NODE_PARAMS CUDA_MEM_FREE_NODE_PARAMS
@@ -5354,32 +5354,32 @@ end virtual
 alignof.CUDA_MEM_FREE_NODE_PARAMS = 8
 
 ; `CUgraphMem_attribute_enum` is an enum from `cuda.h`.
-struc CUgraphMem_attribute_enum v1:? { . dd v1 }
+struc CUgraphMem_attribute_enum v1?:? { . dd v1? }
 sizeof.CUgraphMem_attribute_enum = 4
 alignof.CUgraphMem_attribute_enum = 4
 
 ; `CUgraphMem_attribute` is a typedef from `cuda.h`.
-struc CUgraphMem_attribute v1:? { . dd v1 }
+struc CUgraphMem_attribute v1?:? { . dd v1? }
 sizeof.CUgraphMem_attribute = 4
 alignof.CUgraphMem_attribute = 4
 
 ; `CUgraphChildGraphNodeOwnership_enum` is an enum from `cuda.h`.
-struc CUgraphChildGraphNodeOwnership_enum v1:? { . dd v1 }
+struc CUgraphChildGraphNodeOwnership_enum v1?:? { . dd v1? }
 sizeof.CUgraphChildGraphNodeOwnership_enum = 4
 alignof.CUgraphChildGraphNodeOwnership_enum = 4
 
 ; `CUgraphChildGraphNodeOwnership` is a typedef from `cuda.h`.
-struc CUgraphChildGraphNodeOwnership v1:? { . dd v1 }
+struc CUgraphChildGraphNodeOwnership v1?:? { . dd v1? }
 sizeof.CUgraphChildGraphNodeOwnership = 4
 alignof.CUgraphChildGraphNodeOwnership = 4
 
 ; `CUDA_CHILD_GRAPH_NODE_PARAMS_st` is a struct from `cuda.h`.
-struc CUDA_CHILD_GRAPH_NODE_PARAMS_st v1:?,v2:? {
+struc CUDA_CHILD_GRAPH_NODE_PARAMS_st v1?:?,v2?:? {
   if ~ . eq CUDA_CHILD_GRAPH_NODE_PARAMS_st
     label .
   end if
-  .graph dq v1
-  .ownership dd v2
+  .graph dq v1?
+  .ownership dd v2?
   rb 4
 }
 virtual at 0
@@ -5389,8 +5389,8 @@ end virtual
 alignof.CUDA_CHILD_GRAPH_NODE_PARAMS_st = 8
 
 ; `CUDA_CHILD_GRAPH_NODE_PARAMS` is a typedef from `cuda.h`.
-struc CUDA_CHILD_GRAPH_NODE_PARAMS values& {
-  . CUDA_CHILD_GRAPH_NODE_PARAMS_st values
+struc CUDA_CHILD_GRAPH_NODE_PARAMS values?& {
+  . CUDA_CHILD_GRAPH_NODE_PARAMS_st values?
 }
 virtual at 0
   CUDA_CHILD_GRAPH_NODE_PARAMS CUDA_CHILD_GRAPH_NODE_PARAMS
@@ -5399,11 +5399,11 @@ end virtual
 alignof.CUDA_CHILD_GRAPH_NODE_PARAMS = 8
 
 ; `CUDA_EVENT_RECORD_NODE_PARAMS_st` is a struct from `cuda.h`.
-struc CUDA_EVENT_RECORD_NODE_PARAMS_st v1:? {
+struc CUDA_EVENT_RECORD_NODE_PARAMS_st v1?:? {
   if ~ . eq CUDA_EVENT_RECORD_NODE_PARAMS_st
     label .
   end if
-  .event dq v1
+  .event dq v1?
 }
 virtual at 0
   CUDA_EVENT_RECORD_NODE_PARAMS_st CUDA_EVENT_RECORD_NODE_PARAMS_st
@@ -5412,8 +5412,8 @@ end virtual
 alignof.CUDA_EVENT_RECORD_NODE_PARAMS_st = 8
 
 ; `CUDA_EVENT_RECORD_NODE_PARAMS` is a typedef from `cuda.h`.
-struc CUDA_EVENT_RECORD_NODE_PARAMS values& {
-  . CUDA_EVENT_RECORD_NODE_PARAMS_st values
+struc CUDA_EVENT_RECORD_NODE_PARAMS values?& {
+  . CUDA_EVENT_RECORD_NODE_PARAMS_st values?
 }
 virtual at 0
   CUDA_EVENT_RECORD_NODE_PARAMS CUDA_EVENT_RECORD_NODE_PARAMS
@@ -5422,11 +5422,11 @@ end virtual
 alignof.CUDA_EVENT_RECORD_NODE_PARAMS = 8
 
 ; `CUDA_EVENT_WAIT_NODE_PARAMS_st` is a struct from `cuda.h`.
-struc CUDA_EVENT_WAIT_NODE_PARAMS_st v1:? {
+struc CUDA_EVENT_WAIT_NODE_PARAMS_st v1?:? {
   if ~ . eq CUDA_EVENT_WAIT_NODE_PARAMS_st
     label .
   end if
-  .event dq v1
+  .event dq v1?
 }
 virtual at 0
   CUDA_EVENT_WAIT_NODE_PARAMS_st CUDA_EVENT_WAIT_NODE_PARAMS_st
@@ -5435,8 +5435,8 @@ end virtual
 alignof.CUDA_EVENT_WAIT_NODE_PARAMS_st = 8
 
 ; `CUDA_EVENT_WAIT_NODE_PARAMS` is a typedef from `cuda.h`.
-struc CUDA_EVENT_WAIT_NODE_PARAMS values& {
-  . CUDA_EVENT_WAIT_NODE_PARAMS_st values
+struc CUDA_EVENT_WAIT_NODE_PARAMS values?& {
+  . CUDA_EVENT_WAIT_NODE_PARAMS_st values?
 }
 virtual at 0
   CUDA_EVENT_WAIT_NODE_PARAMS CUDA_EVENT_WAIT_NODE_PARAMS
@@ -5497,11 +5497,11 @@ end virtual
 alignof.CUgraphNodeParams_st_anon1 = 8
 
 ; `CUgraphNodeParams_st` is a struct from `cuda.h`.
-struc CUgraphNodeParams_st v1:?,v2:? {
+struc CUgraphNodeParams_st v1?:?,v2?:? {
   if ~ . eq CUgraphNodeParams_st
     label .
   end if
-  .type dd v1
+  .type dd v1?
   .reserved0 rd 3
   .reserved1 rq 29
   virtual at $ - 232
@@ -5543,7 +5543,7 @@ struc CUgraphNodeParams_st v1:?,v2:? {
   virtual at $ - 232
     .conditional CUDA_CONDITIONAL_NODE_PARAMS
   end virtual
-  .reserved2 dq v2
+  .reserved2 dq v2?
 }
 virtual at 0
   CUgraphNodeParams_st CUgraphNodeParams_st
@@ -5552,8 +5552,8 @@ end virtual
 alignof.CUgraphNodeParams_st = 8
 
 ; `CUgraphNodeParams` is a typedef from `cuda.h`.
-struc CUgraphNodeParams values& {
-  . CUgraphNodeParams_st values
+struc CUgraphNodeParams values?& {
+  . CUgraphNodeParams_st values?
 }
 virtual at 0
   CUgraphNodeParams CUgraphNodeParams
@@ -5562,112 +5562,112 @@ end virtual
 alignof.CUgraphNodeParams = 8
 
 ; `CUflushGPUDirectRDMAWritesOptions_enum` is an enum from `cuda.h`.
-struc CUflushGPUDirectRDMAWritesOptions_enum v1:? { . dd v1 }
+struc CUflushGPUDirectRDMAWritesOptions_enum v1?:? { . dd v1? }
 sizeof.CUflushGPUDirectRDMAWritesOptions_enum = 4
 alignof.CUflushGPUDirectRDMAWritesOptions_enum = 4
 
 ; `CUflushGPUDirectRDMAWritesOptions` is a typedef from `cuda.h`.
-struc CUflushGPUDirectRDMAWritesOptions v1:? { . dd v1 }
+struc CUflushGPUDirectRDMAWritesOptions v1?:? { . dd v1? }
 sizeof.CUflushGPUDirectRDMAWritesOptions = 4
 alignof.CUflushGPUDirectRDMAWritesOptions = 4
 
 ; `CUGPUDirectRDMAWritesOrdering_enum` is an enum from `cuda.h`.
-struc CUGPUDirectRDMAWritesOrdering_enum v1:? { . dd v1 }
+struc CUGPUDirectRDMAWritesOrdering_enum v1?:? { . dd v1? }
 sizeof.CUGPUDirectRDMAWritesOrdering_enum = 4
 alignof.CUGPUDirectRDMAWritesOrdering_enum = 4
 
 ; `CUGPUDirectRDMAWritesOrdering` is a typedef from `cuda.h`.
-struc CUGPUDirectRDMAWritesOrdering v1:? { . dd v1 }
+struc CUGPUDirectRDMAWritesOrdering v1?:? { . dd v1? }
 sizeof.CUGPUDirectRDMAWritesOrdering = 4
 alignof.CUGPUDirectRDMAWritesOrdering = 4
 
 ; `CUflushGPUDirectRDMAWritesScope_enum` is an enum from `cuda.h`.
-struc CUflushGPUDirectRDMAWritesScope_enum v1:? { . dd v1 }
+struc CUflushGPUDirectRDMAWritesScope_enum v1?:? { . dd v1? }
 sizeof.CUflushGPUDirectRDMAWritesScope_enum = 4
 alignof.CUflushGPUDirectRDMAWritesScope_enum = 4
 
 ; `CUflushGPUDirectRDMAWritesScope` is a typedef from `cuda.h`.
-struc CUflushGPUDirectRDMAWritesScope v1:? { . dd v1 }
+struc CUflushGPUDirectRDMAWritesScope v1?:? { . dd v1? }
 sizeof.CUflushGPUDirectRDMAWritesScope = 4
 alignof.CUflushGPUDirectRDMAWritesScope = 4
 
 ; `CUflushGPUDirectRDMAWritesTarget_enum` is an enum from `cuda.h`.
-struc CUflushGPUDirectRDMAWritesTarget_enum v1:? { . dd v1 }
+struc CUflushGPUDirectRDMAWritesTarget_enum v1?:? { . dd v1? }
 sizeof.CUflushGPUDirectRDMAWritesTarget_enum = 4
 alignof.CUflushGPUDirectRDMAWritesTarget_enum = 4
 
 ; `CUflushGPUDirectRDMAWritesTarget` is a typedef from `cuda.h`.
-struc CUflushGPUDirectRDMAWritesTarget v1:? { . dd v1 }
+struc CUflushGPUDirectRDMAWritesTarget v1?:? { . dd v1? }
 sizeof.CUflushGPUDirectRDMAWritesTarget = 4
 alignof.CUflushGPUDirectRDMAWritesTarget = 4
 
 ; `CUgraphDebugDot_flags_enum` is an enum from `cuda.h`.
-struc CUgraphDebugDot_flags_enum v1:? { . dd v1 }
+struc CUgraphDebugDot_flags_enum v1?:? { . dd v1? }
 sizeof.CUgraphDebugDot_flags_enum = 4
 alignof.CUgraphDebugDot_flags_enum = 4
 
 ; `CUgraphDebugDot_flags` is a typedef from `cuda.h`.
-struc CUgraphDebugDot_flags v1:? { . dd v1 }
+struc CUgraphDebugDot_flags v1?:? { . dd v1? }
 sizeof.CUgraphDebugDot_flags = 4
 alignof.CUgraphDebugDot_flags = 4
 
 ; `CUuserObject_flags_enum` is an enum from `cuda.h`.
-struc CUuserObject_flags_enum v1:? { . dd v1 }
+struc CUuserObject_flags_enum v1?:? { . dd v1? }
 sizeof.CUuserObject_flags_enum = 4
 alignof.CUuserObject_flags_enum = 4
 
 ; `CUuserObject_flags` is a typedef from `cuda.h`.
-struc CUuserObject_flags v1:? { . dd v1 }
+struc CUuserObject_flags v1?:? { . dd v1? }
 sizeof.CUuserObject_flags = 4
 alignof.CUuserObject_flags = 4
 
 ; `CUuserObjectRetain_flags_enum` is an enum from `cuda.h`.
-struc CUuserObjectRetain_flags_enum v1:? { . dd v1 }
+struc CUuserObjectRetain_flags_enum v1?:? { . dd v1? }
 sizeof.CUuserObjectRetain_flags_enum = 4
 alignof.CUuserObjectRetain_flags_enum = 4
 
 ; `CUuserObjectRetain_flags` is a typedef from `cuda.h`.
-struc CUuserObjectRetain_flags v1:? { . dd v1 }
+struc CUuserObjectRetain_flags v1?:? { . dd v1? }
 sizeof.CUuserObjectRetain_flags = 4
 alignof.CUuserObjectRetain_flags = 4
 
 ; `CUgraphInstantiate_flags_enum` is an enum from `cuda.h`.
-struc CUgraphInstantiate_flags_enum v1:? { . dd v1 }
+struc CUgraphInstantiate_flags_enum v1?:? { . dd v1? }
 sizeof.CUgraphInstantiate_flags_enum = 4
 alignof.CUgraphInstantiate_flags_enum = 4
 
 ; `CUgraphInstantiate_flags` is a typedef from `cuda.h`.
-struc CUgraphInstantiate_flags v1:? { . dd v1 }
+struc CUgraphInstantiate_flags v1?:? { . dd v1? }
 sizeof.CUgraphInstantiate_flags = 4
 alignof.CUgraphInstantiate_flags = 4
 
 ; `CUdeviceNumaConfig_enum` is an enum from `cuda.h`.
-struc CUdeviceNumaConfig_enum v1:? { . dd v1 }
+struc CUdeviceNumaConfig_enum v1?:? { . dd v1? }
 sizeof.CUdeviceNumaConfig_enum = 4
 alignof.CUdeviceNumaConfig_enum = 4
 
 ; `CUdeviceNumaConfig` is a typedef from `cuda.h`.
-struc CUdeviceNumaConfig v1:? { . dd v1 }
+struc CUdeviceNumaConfig v1?:? { . dd v1? }
 sizeof.CUdeviceNumaConfig = 4
 alignof.CUdeviceNumaConfig = 4
 
 ; `CUprocessState_enum` is an enum from `cuda.h`.
-struc CUprocessState_enum v1:? { . dd v1 }
+struc CUprocessState_enum v1?:? { . dd v1? }
 sizeof.CUprocessState_enum = 4
 alignof.CUprocessState_enum = 4
 
 ; `CUprocessState` is a typedef from `cuda.h`.
-struc CUprocessState v1:? { . dd v1 }
+struc CUprocessState v1?:? { . dd v1? }
 sizeof.CUprocessState = 4
 alignof.CUprocessState = 4
 
 ; `CUcheckpointLockArgs_st` is a struct from `cuda.h`.
-struc CUcheckpointLockArgs_st v1:?,v2:? {
+struc CUcheckpointLockArgs_st v1?:?,v2?:? {
   if ~ . eq CUcheckpointLockArgs_st
     label .
   end if
-  .timeoutMs dd v1
-  .reserved0 dd v2
+  .timeoutMs dd v1?
+  .reserved0 dd v2?
   .reserved1 rq 7
 }
 virtual at 0
@@ -5677,8 +5677,8 @@ end virtual
 alignof.CUcheckpointLockArgs_st = 8
 
 ; `CUcheckpointLockArgs` is a typedef from `cuda.h`.
-struc CUcheckpointLockArgs values& {
-  . CUcheckpointLockArgs_st values
+struc CUcheckpointLockArgs values?& {
+  . CUcheckpointLockArgs_st values?
 }
 virtual at 0
   CUcheckpointLockArgs CUcheckpointLockArgs
@@ -5700,8 +5700,8 @@ end virtual
 alignof.CUcheckpointCheckpointArgs_st = 8
 
 ; `CUcheckpointCheckpointArgs` is a typedef from `cuda.h`.
-struc CUcheckpointCheckpointArgs values& {
-  . CUcheckpointCheckpointArgs_st values
+struc CUcheckpointCheckpointArgs values?& {
+  . CUcheckpointCheckpointArgs_st values?
 }
 virtual at 0
   CUcheckpointCheckpointArgs CUcheckpointCheckpointArgs
@@ -5710,12 +5710,12 @@ end virtual
 alignof.CUcheckpointCheckpointArgs = 8
 
 ; `CUcheckpointGpuPair_st` is a struct from `cuda.h`.
-struc CUcheckpointGpuPair_st v1,v2 {
+struc CUcheckpointGpuPair_st v1?,v2? {
   if ~ . eq CUcheckpointGpuPair_st
     label .
   end if
-  .oldUuid CUuuid_st v1
-  .newUuid CUuuid_st v2
+  .oldUuid CUuuid_st v1?
+  .newUuid CUuuid_st v2?
 }
 virtual at 0
   CUcheckpointGpuPair_st CUcheckpointGpuPair_st
@@ -5724,8 +5724,8 @@ end virtual
 alignof.CUcheckpointGpuPair_st = 1
 
 ; `CUcheckpointGpuPair` is a typedef from `cuda.h`.
-struc CUcheckpointGpuPair values& {
-  . CUcheckpointGpuPair_st values
+struc CUcheckpointGpuPair values?& {
+  . CUcheckpointGpuPair_st values?
 }
 virtual at 0
   CUcheckpointGpuPair CUcheckpointGpuPair
@@ -5734,14 +5734,14 @@ end virtual
 alignof.CUcheckpointGpuPair = 1
 
 ; `CUcheckpointRestoreArgs_st` is a struct from `cuda.h`.
-struc CUcheckpointRestoreArgs_st v1:?,v2:?,v3:? {
+struc CUcheckpointRestoreArgs_st v1?:?,v2?:?,v3?:? {
   if ~ . eq CUcheckpointRestoreArgs_st
     label .
   end if
-  .gpuPairs dq v1
-  .gpuPairsCount dd v2
+  .gpuPairs dq v1?
+  .gpuPairsCount dd v2?
   .reserved rb 44
-  .reserved1 dq v3
+  .reserved1 dq v3?
 }
 virtual at 0
   CUcheckpointRestoreArgs_st CUcheckpointRestoreArgs_st
@@ -5750,8 +5750,8 @@ end virtual
 alignof.CUcheckpointRestoreArgs_st = 8
 
 ; `CUcheckpointRestoreArgs` is a typedef from `cuda.h`.
-struc CUcheckpointRestoreArgs values& {
-  . CUcheckpointRestoreArgs_st values
+struc CUcheckpointRestoreArgs values?& {
+  . CUcheckpointRestoreArgs_st values?
 }
 virtual at 0
   CUcheckpointRestoreArgs CUcheckpointRestoreArgs
@@ -5773,8 +5773,8 @@ end virtual
 alignof.CUcheckpointUnlockArgs_st = 8
 
 ; `CUcheckpointUnlockArgs` is a typedef from `cuda.h`.
-struc CUcheckpointUnlockArgs values& {
-  . CUcheckpointUnlockArgs_st values
+struc CUcheckpointUnlockArgs values?& {
+  . CUcheckpointUnlockArgs_st values?
 }
 virtual at 0
   CUcheckpointUnlockArgs CUcheckpointUnlockArgs
@@ -5783,36 +5783,36 @@ end virtual
 alignof.CUcheckpointUnlockArgs = 8
 
 ; `CUmoduleLoadingMode_enum` is an enum from `cuda.h`.
-struc CUmoduleLoadingMode_enum v1:? { . dd v1 }
+struc CUmoduleLoadingMode_enum v1?:? { . dd v1? }
 sizeof.CUmoduleLoadingMode_enum = 4
 alignof.CUmoduleLoadingMode_enum = 4
 
 ; `CUmoduleLoadingMode` is a typedef from `cuda.h`.
-struc CUmoduleLoadingMode v1:? { . dd v1 }
+struc CUmoduleLoadingMode v1?:? { . dd v1? }
 sizeof.CUmoduleLoadingMode = 4
 alignof.CUmoduleLoadingMode = 4
 
 ; `CUmemDecompressAlgorithm_enum` is an enum from `cuda.h`.
-struc CUmemDecompressAlgorithm_enum v1:? { . dd v1 }
+struc CUmemDecompressAlgorithm_enum v1?:? { . dd v1? }
 sizeof.CUmemDecompressAlgorithm_enum = 4
 alignof.CUmemDecompressAlgorithm_enum = 4
 
 ; `CUmemDecompressAlgorithm` is a typedef from `cuda.h`.
-struc CUmemDecompressAlgorithm v1:? { . dd v1 }
+struc CUmemDecompressAlgorithm v1?:? { . dd v1? }
 sizeof.CUmemDecompressAlgorithm = 4
 alignof.CUmemDecompressAlgorithm = 4
 
 ; `CUmemDecompressParams_st` is a struct from `cuda.h`.
-struc CUmemDecompressParams_st v1:?,v2:?,v3:?,v4:?,v5:?,v6:? {
+struc CUmemDecompressParams_st v1?:?,v2?:?,v3?:?,v4?:?,v5?:?,v6?:? {
   if ~ . eq CUmemDecompressParams_st
     label .
   end if
-  .srcNumBytes dq v1
-  .dstNumBytes dq v2
-  .dstActBytes dq v3
-  .src dq v4
-  .dst dq v5
-  .algo dd v6
+  .srcNumBytes dq v1?
+  .dstNumBytes dq v2?
+  .dstActBytes dq v3?
+  .src dq v4?
+  .dst dq v5?
+  .algo dd v6?
   .padding rb 20
 }
 virtual at 0
@@ -5822,8 +5822,8 @@ end virtual
 alignof.CUmemDecompressParams_st = 8
 
 ; `CUmemDecompressParams` is a typedef from `cuda.h`.
-struc CUmemDecompressParams values& {
-  . CUmemDecompressParams_st values
+struc CUmemDecompressParams values?& {
+  . CUmemDecompressParams_st values?
 }
 virtual at 0
   CUmemDecompressParams CUmemDecompressParams
@@ -5832,58 +5832,58 @@ end virtual
 alignof.CUmemDecompressParams = 8
 
 ; `CUfunctionLoadingState_enum` is an enum from `cuda.h`.
-struc CUfunctionLoadingState_enum v1:? { . dd v1 }
+struc CUfunctionLoadingState_enum v1?:? { . dd v1? }
 sizeof.CUfunctionLoadingState_enum = 4
 alignof.CUfunctionLoadingState_enum = 4
 
 ; `CUfunctionLoadingState` is a typedef from `cuda.h`.
-struc CUfunctionLoadingState v1:? { . dd v1 }
+struc CUfunctionLoadingState v1?:? { . dd v1? }
 sizeof.CUfunctionLoadingState = 4
 alignof.CUfunctionLoadingState = 4
 
 ; `CUcoredumpSettings_enum` is an enum from `cuda.h`.
-struc CUcoredumpSettings_enum v1:? { . dd v1 }
+struc CUcoredumpSettings_enum v1?:? { . dd v1? }
 sizeof.CUcoredumpSettings_enum = 4
 alignof.CUcoredumpSettings_enum = 4
 
 ; `CUcoredumpSettings` is a typedef from `cuda.h`.
-struc CUcoredumpSettings v1:? { . dd v1 }
+struc CUcoredumpSettings v1?:? { . dd v1? }
 sizeof.CUcoredumpSettings = 4
 alignof.CUcoredumpSettings = 4
 
 ; `CUCoredumpGenerationFlags` is an enum from `cuda.h`.
-struc CUCoredumpGenerationFlags v1:? { . dd v1 }
+struc CUCoredumpGenerationFlags v1?:? { . dd v1? }
 sizeof.CUCoredumpGenerationFlags = 4
 alignof.CUCoredumpGenerationFlags = 4
 
 ; `CUdevResourceDesc` is a handle from `cuda.h`.
-struc CUdevResourceDesc v1:? { . dq v1 }
+struc CUdevResourceDesc v1?:? { . dq v1? }
 sizeof.CUdevResourceDesc = 8
 alignof.CUdevResourceDesc = 8
 
 ; `CUgreenCtxCreate_flags` is an enum from `cuda.h`.
-struc CUgreenCtxCreate_flags v1:? { . dd v1 }
+struc CUgreenCtxCreate_flags v1?:? { . dd v1? }
 sizeof.CUgreenCtxCreate_flags = 4
 alignof.CUgreenCtxCreate_flags = 4
 
 ; `CUdevSmResourceSplit_flags` is an enum from `cuda.h`.
-struc CUdevSmResourceSplit_flags v1:? { . dd v1 }
+struc CUdevSmResourceSplit_flags v1?:? { . dd v1? }
 sizeof.CUdevSmResourceSplit_flags = 4
 alignof.CUdevSmResourceSplit_flags = 4
 
 ; `CUdevResourceType` is an enum from `cuda.h`.
-struc CUdevResourceType v1:? { . dd v1 }
+struc CUdevResourceType v1?:? { . dd v1? }
 sizeof.CUdevResourceType = 4
 alignof.CUdevResourceType = 4
 
 ; `CUdevSmResource_st` is a struct from `cuda.h`.
-struc CUdevSmResource_st v1:?,v2:?,v3:? {
+struc CUdevSmResource_st v1?:?,v2?:?,v3?:? {
   if ~ . eq CUdevSmResource_st
     label .
   end if
-  .smCount dd v1
-  .minSmPartitionSize dd v2
-  .smCoscheduledAlignment dd v3
+  .smCount dd v1?
+  .minSmPartitionSize dd v2?
+  .smCoscheduledAlignment dd v3?
 }
 virtual at 0
   CUdevSmResource_st CUdevSmResource_st
@@ -5892,8 +5892,8 @@ end virtual
 alignof.CUdevSmResource_st = 4
 
 ; `CUdevSmResource` is a typedef from `cuda.h`.
-struc CUdevSmResource values& {
-  . CUdevSmResource_st values
+struc CUdevSmResource values?& {
+  . CUdevSmResource_st values?
 }
 virtual at 0
   CUdevSmResource CUdevSmResource
@@ -5902,11 +5902,11 @@ end virtual
 alignof.CUdevSmResource = 4
 
 ; `CUdevResource_st_anon1` stands for a nameless union in `cuda.h`.
-struc CUdevResource_st_anon1 v1 {
+struc CUdevResource_st_anon1 v1? {
   if ~ . eq CUdevResource_st_anon1
     label .
   end if
-  .sm CUdevSmResource_st v1
+  .sm CUdevSmResource_st v1?
   virtual at $ - 12
     ._oversize rb 48
   end virtual
@@ -5919,13 +5919,13 @@ end virtual
 alignof.CUdevResource_st_anon1 = 4
 
 ; `CUdevResource_st` is a struct from `cuda.h`.
-struc CUdevResource_st v1:?,v2 {
+struc CUdevResource_st v1?:?,v2? {
   if ~ . eq CUdevResource_st
     label .
   end if
-  .type dd v1
+  .type dd v1?
   ._internal_padding rb 92
-  .sm CUdevSmResource_st v2
+  .sm CUdevSmResource_st v2?
   virtual at $ - 12
     ._oversize rb 48
   end virtual
@@ -5938,8 +5938,8 @@ end virtual
 alignof.CUdevResource_st = 4
 
 ; `CUdevResource_v1` is a typedef from `cuda.h`.
-struc CUdevResource_v1 values& {
-  . CUdevResource_st values
+struc CUdevResource_v1 values?& {
+  . CUdevResource_st values?
 }
 virtual at 0
   CUdevResource_v1 CUdevResource_v1
@@ -5948,8 +5948,8 @@ end virtual
 alignof.CUdevResource_v1 = 4
 
 ; `CUdevResource` is a typedef from `cuda.h`.
-struc CUdevResource values& {
-  . CUdevResource_st values
+struc CUdevResource values?& {
+  . CUdevResource_st values?
 }
 virtual at 0
   CUdevResource CUdevResource
@@ -5958,26 +5958,26 @@ end virtual
 alignof.CUdevResource = 4
 
 ; `CUlogLevel_enum` is an enum from `cuda.h`.
-struc CUlogLevel_enum v1:? { . dd v1 }
+struc CUlogLevel_enum v1?:? { . dd v1? }
 sizeof.CUlogLevel_enum = 4
 alignof.CUlogLevel_enum = 4
 
 ; `CUlogLevel` is a typedef from `cuda.h`.
-struc CUlogLevel v1:? { . dd v1 }
+struc CUlogLevel v1?:? { . dd v1? }
 sizeof.CUlogLevel = 4
 alignof.CUlogLevel = 4
 
 ; `CUlogsCallbackHandle` is a handle from `cuda.h`.
-struc CUlogsCallbackHandle v1:? { . dq v1 }
+struc CUlogsCallbackHandle v1?:? { . dq v1? }
 sizeof.CUlogsCallbackHandle = 8
 alignof.CUlogsCallbackHandle = 8
 
 ; `CUlogsCallback` is a callback type from `cuda.h`.
-struc CUlogsCallback v1:? { . dq v1 }
+struc CUlogsCallback v1?:? { . dq v1? }
 sizeof.CUlogsCallback = 8
 alignof.CUlogsCallback = 8
 
 ; `CUlogIterator` is a typedef from `cuda.h`.
-struc CUlogIterator v1:? { . dd v1 }
+struc CUlogIterator v1?:? { . dd v1? }
 sizeof.CUlogIterator = 4
 alignof.CUlogIterator = 4

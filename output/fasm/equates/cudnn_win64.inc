@@ -1174,86 +1174,86 @@ CUDNN_CNN_MINOR = 29
 CUDNN_CNN_PATCH = 0
 
 ; `libraryPropertyType_t` is an enum from `library_types.h`.
-struc libraryPropertyType_t v1:? { . dd v1 }
+struc libraryPropertyType_t v1?:? { . dd v1? }
 sizeof.libraryPropertyType_t = 4
 alignof.libraryPropertyType_t = 4
 
 ; `libraryPropertyType` is a typedef from `library_types.h`.
-struc libraryPropertyType v1:? { . dd v1 }
+struc libraryPropertyType v1?:? { . dd v1? }
 sizeof.libraryPropertyType = 4
 alignof.libraryPropertyType = 4
 
 ; `cudnnHandle_t` is a handle from `cudnn_graph.h`. Present in 9.0.0 and later.
-struc cudnnHandle_t v1:? { . dq v1 }
+struc cudnnHandle_t v1?:? { . dq v1? }
 sizeof.cudnnHandle_t = 8
 alignof.cudnnHandle_t = 8
 
 ; `cudnnStatus_t` is an enum from `cudnn_graph.h`. Present in 9.0.0 and later.
-struc cudnnStatus_t v1:? { . dd v1 }
+struc cudnnStatus_t v1?:? { . dd v1? }
 sizeof.cudnnStatus_t = 4
 alignof.cudnnStatus_t = 4
 
 ; `cudnnErrQueryMode_t` is an enum from `cudnn_graph.h`. Present in 9.0.0 and later. Deprecated.
-struc cudnnErrQueryMode_t v1:? { . dd v1 }
+struc cudnnErrQueryMode_t v1?:? { . dd v1? }
 sizeof.cudnnErrQueryMode_t = 4
 alignof.cudnnErrQueryMode_t = 4
 
 ; `cudnnDataType_t` is an enum from `cudnn_graph.h`. Present in 9.0.0 and later.
-struc cudnnDataType_t v1:? { . dd v1 }
+struc cudnnDataType_t v1?:? { . dd v1? }
 sizeof.cudnnDataType_t = 4
 alignof.cudnnDataType_t = 4
 
 ; `cudnnMathType_t` is an enum from `cudnn_graph.h`. Present in 9.0.0 and later.
-struc cudnnMathType_t v1:? { . dd v1 }
+struc cudnnMathType_t v1?:? { . dd v1? }
 sizeof.cudnnMathType_t = 4
 alignof.cudnnMathType_t = 4
 
 ; `cudnnNanPropagation_t` is an enum from `cudnn_graph.h`. Present in 9.0.0 and later. Deprecated.
-struc cudnnNanPropagation_t v1:? { . dd v1 }
+struc cudnnNanPropagation_t v1?:? { . dd v1? }
 sizeof.cudnnNanPropagation_t = 4
 alignof.cudnnNanPropagation_t = 4
 
 ; `cudnnCTCGradMode_t` is an enum from `cudnn_graph.h`. Present in 9.0.0 and later.
-struc cudnnCTCGradMode_t v1:? { . dd v1 }
+struc cudnnCTCGradMode_t v1?:? { . dd v1? }
 sizeof.cudnnCTCGradMode_t = 4
 alignof.cudnnCTCGradMode_t = 4
 
 ; `cudnnTensorFormat_t` is an enum from `cudnn_graph.h`. Present in 9.0.0 and later.
-struc cudnnTensorFormat_t v1:? { . dd v1 }
+struc cudnnTensorFormat_t v1?:? { . dd v1? }
 sizeof.cudnnTensorFormat_t = 4
 alignof.cudnnTensorFormat_t = 4
 
 ; `cudnnReduceTensorOp_t` is an enum from `cudnn_graph.h`. Present in 9.0.0 and later.
-struc cudnnReduceTensorOp_t v1:? { . dd v1 }
+struc cudnnReduceTensorOp_t v1?:? { . dd v1? }
 sizeof.cudnnReduceTensorOp_t = 4
 alignof.cudnnReduceTensorOp_t = 4
 
 ; `cudnnActivationMode_t` is an enum from `cudnn_graph.h`. Present in 9.0.0 and later. Deprecated.
-struc cudnnActivationMode_t v1:? { . dd v1 }
+struc cudnnActivationMode_t v1?:? { . dd v1? }
 sizeof.cudnnActivationMode_t = 4
 alignof.cudnnActivationMode_t = 4
 
 ; `cudnnSeverity_t` is an enum from `cudnn_graph.h`. Present in 9.0.0 and later.
-struc cudnnSeverity_t v1:? { . dd v1 }
+struc cudnnSeverity_t v1?:? { . dd v1? }
 sizeof.cudnnSeverity_t = 4
 alignof.cudnnSeverity_t = 4
 
 ; `cudnnDebugStruct` is a struct from `cudnn_graph.h`. Present in 9.0.0 and later.
-struc cudnnDebugStruct v1:?,v2:?,v3:?,v4:?,v5:?,v6:?,v7:?,v8:?,v9:?,v10:? {
+struc cudnnDebugStruct v1?:?,v2?:?,v3?:?,v4?:?,v5?:?,v6?:?,v7?:?,v8?:?,v9?:?,v10?:? {
   if ~ . eq cudnnDebugStruct
     label .
   end if
-  .cudnn_version dd v1
-  .cudnnStatus dd v2
-  .time_sec dd v3
-  .time_usec dd v4
-  .time_delta dd v5
+  .cudnn_version dd v1?
+  .cudnnStatus dd v2?
+  .time_sec dd v3?
+  .time_usec dd v4?
+  .time_delta dd v5?
   rb 4
-  .handle dq v6
-  .stream dq v7
-  .pid dq v8
-  .tid dq v9
-  .cudaDeviceId dd v10
+  .handle dq v6?
+  .stream dq v7?
+  .pid dq v8?
+  .tid dq v9?
+  .cudaDeviceId dd v10?
   .reserved rd 15
 }
 virtual at 0
@@ -1263,8 +1263,8 @@ end virtual
 alignof.cudnnDebugStruct = 8
 
 ; `cudnnDebug_t` is a typedef from `cudnn_graph.h`.
-struc cudnnDebug_t values& {
-  . cudnnDebugStruct values
+struc cudnnDebug_t values?& {
+  . cudnnDebugStruct values?
 }
 virtual at 0
   cudnnDebug_t cudnnDebug_t
@@ -1273,32 +1273,32 @@ end virtual
 alignof.cudnnDebug_t = 8
 
 ; `cudnnCallback_t` is a callback type from `cudnn_graph.h`. Present in 9.0.0 and later.
-struc cudnnCallback_t v1:? { . dq v1 }
+struc cudnnCallback_t v1?:? { . dq v1? }
 sizeof.cudnnCallback_t = 8
 alignof.cudnnCallback_t = 8
 
 ; `cudnnConvolutionMode_t` is an enum from `cudnn_graph.h`. Present in 9.0.0 and later.
-struc cudnnConvolutionMode_t v1:? { . dd v1 }
+struc cudnnConvolutionMode_t v1?:? { . dd v1? }
 sizeof.cudnnConvolutionMode_t = 4
 alignof.cudnnConvolutionMode_t = 4
 
 ; `cudnnReorderType_t` is an enum from `cudnn_graph.h`. Present in 9.0.0 and later. Deprecated.
-struc cudnnReorderType_t v1:? { . dd v1 }
+struc cudnnReorderType_t v1?:? { . dd v1? }
 sizeof.cudnnReorderType_t = 4
 alignof.cudnnReorderType_t = 4
 
 ; `cudnnBackendDescriptor_t` is a handle from `cudnn_graph.h`. Present in 9.0.0 and later.
-struc cudnnBackendDescriptor_t v1:? { . dq v1 }
+struc cudnnBackendDescriptor_t v1?:? { . dq v1? }
 sizeof.cudnnBackendDescriptor_t = 8
 alignof.cudnnBackendDescriptor_t = 8
 
 ; `cudnnFractionStruct` is a struct from `cudnn_graph.h`. Present in 9.0.0 and later.
-struc cudnnFractionStruct v1:?,v2:? {
+struc cudnnFractionStruct v1?:?,v2?:? {
   if ~ . eq cudnnFractionStruct
     label .
   end if
-  .numerator dq v1
-  .denominator dq v2
+  .numerator dq v1?
+  .denominator dq v2?
 }
 virtual at 0
   cudnnFractionStruct cudnnFractionStruct
@@ -1307,8 +1307,8 @@ end virtual
 alignof.cudnnFractionStruct = 8
 
 ; `cudnnFraction_t` is a typedef from `cudnn_graph.h`.
-struc cudnnFraction_t values& {
-  . cudnnFractionStruct values
+struc cudnnFraction_t values?& {
+  . cudnnFractionStruct values?
 }
 virtual at 0
   cudnnFraction_t cudnnFraction_t
@@ -1317,367 +1317,367 @@ end virtual
 alignof.cudnnFraction_t = 8
 
 ; `cudnnPointwiseMode_t` is an enum from `cudnn_graph.h`. Present in 9.0.0 and later.
-struc cudnnPointwiseMode_t v1:? { . dd v1 }
+struc cudnnPointwiseMode_t v1?:? { . dd v1? }
 sizeof.cudnnPointwiseMode_t = 4
 alignof.cudnnPointwiseMode_t = 4
 
 ; `cudnnResampleMode_t` is an enum from `cudnn_graph.h`. Present in 9.0.0 and later.
-struc cudnnResampleMode_t v1:? { . dd v1 }
+struc cudnnResampleMode_t v1?:? { . dd v1? }
 sizeof.cudnnResampleMode_t = 4
 alignof.cudnnResampleMode_t = 4
 
 ; `cudnnSignalMode_t` is an enum from `cudnn_graph.h`. Present in 9.0.0 and later.
-struc cudnnSignalMode_t v1:? { . dd v1 }
+struc cudnnSignalMode_t v1?:? { . dd v1? }
 sizeof.cudnnSignalMode_t = 4
 alignof.cudnnSignalMode_t = 4
 
 ; `cudnnGenStatsMode_t` is an enum from `cudnn_graph.h`. Present in 9.0.0 and later.
-struc cudnnGenStatsMode_t v1:? { . dd v1 }
+struc cudnnGenStatsMode_t v1?:? { . dd v1? }
 sizeof.cudnnGenStatsMode_t = 4
 alignof.cudnnGenStatsMode_t = 4
 
 ; `cudnnBnFinalizeStatsMode_t` is an enum from `cudnn_graph.h`. Present in 9.0.0 and later.
-struc cudnnBnFinalizeStatsMode_t v1:? { . dd v1 }
+struc cudnnBnFinalizeStatsMode_t v1?:? { . dd v1? }
 sizeof.cudnnBnFinalizeStatsMode_t = 4
 alignof.cudnnBnFinalizeStatsMode_t = 4
 
 ; `cudnnRngDistribution_t` is an enum from `cudnn_graph.h`. Present in 9.0.0 and later.
-struc cudnnRngDistribution_t v1:? { . dd v1 }
+struc cudnnRngDistribution_t v1?:? { . dd v1? }
 sizeof.cudnnRngDistribution_t = 4
 alignof.cudnnRngDistribution_t = 4
 
 ; `cudnnMoeGroupedMatmulMode_t` is an enum from `cudnn_graph.h`. Present in 9.15.0 and later.
-struc cudnnMoeGroupedMatmulMode_t v1:? { . dd v1 }
+struc cudnnMoeGroupedMatmulMode_t v1?:? { . dd v1? }
 sizeof.cudnnMoeGroupedMatmulMode_t = 4
 alignof.cudnnMoeGroupedMatmulMode_t = 4
 
 ; `cudnnBackendAttributeName_t` is an enum from `cudnn_graph.h`. Present in 9.0.0 and later.
-struc cudnnBackendAttributeName_t v1:? { . dd v1 }
+struc cudnnBackendAttributeName_t v1?:? { . dd v1? }
 sizeof.cudnnBackendAttributeName_t = 4
 alignof.cudnnBackendAttributeName_t = 4
 
 ; `cudnnBackendAttributeType_t` is an enum from `cudnn_graph.h`. Present in 9.0.0 and later.
-struc cudnnBackendAttributeType_t v1:? { . dd v1 }
+struc cudnnBackendAttributeType_t v1?:? { . dd v1? }
 sizeof.cudnnBackendAttributeType_t = 4
 alignof.cudnnBackendAttributeType_t = 4
 
 ; `cudnnBackendDescriptorType_t` is an enum from `cudnn_graph.h`. Present in 9.0.0 and later.
-struc cudnnBackendDescriptorType_t v1:? { . dd v1 }
+struc cudnnBackendDescriptorType_t v1?:? { . dd v1? }
 sizeof.cudnnBackendDescriptorType_t = 4
 alignof.cudnnBackendDescriptorType_t = 4
 
 ; `cudnnBackendNumericalNote_t` is an enum from `cudnn_graph.h`. Present in 9.0.0 and later.
-struc cudnnBackendNumericalNote_t v1:? { . dd v1 }
+struc cudnnBackendNumericalNote_t v1?:? { . dd v1? }
 sizeof.cudnnBackendNumericalNote_t = 4
 alignof.cudnnBackendNumericalNote_t = 4
 
 ; `cudnnBackendBehaviorNote_t` is an enum from `cudnn_graph.h`. Present in 9.0.0 and later.
-struc cudnnBackendBehaviorNote_t v1:? { . dd v1 }
+struc cudnnBackendBehaviorNote_t v1?:? { . dd v1? }
 sizeof.cudnnBackendBehaviorNote_t = 4
 alignof.cudnnBackendBehaviorNote_t = 4
 
 ; `cudnnBackendKnobType_t` is an enum from `cudnn_graph.h`. Present in 9.0.0 and later.
-struc cudnnBackendKnobType_t v1:? { . dd v1 }
+struc cudnnBackendKnobType_t v1?:? { . dd v1? }
 sizeof.cudnnBackendKnobType_t = 4
 alignof.cudnnBackendKnobType_t = 4
 
 ; `cudnnBackendLayoutType_t` is an enum from `cudnn_graph.h`. Present in 9.0.0 and later.
-struc cudnnBackendLayoutType_t v1:? { . dd v1 }
+struc cudnnBackendLayoutType_t v1?:? { . dd v1? }
 sizeof.cudnnBackendLayoutType_t = 4
 alignof.cudnnBackendLayoutType_t = 4
 
 ; `cudnnBackendHeurMode_t` is an enum from `cudnn_graph.h`. Present in 9.0.0 and later.
-struc cudnnBackendHeurMode_t v1:? { . dd v1 }
+struc cudnnBackendHeurMode_t v1?:? { . dd v1? }
 sizeof.cudnnBackendHeurMode_t = 4
 alignof.cudnnBackendHeurMode_t = 4
 
 ; `cudnnBackendTensorReordering_t` is an enum from `cudnn_graph.h`. Present in 9.0.0 and later.
-struc cudnnBackendTensorReordering_t v1:? { . dd v1 }
+struc cudnnBackendTensorReordering_t v1?:? { . dd v1? }
 sizeof.cudnnBackendTensorReordering_t = 4
 alignof.cudnnBackendTensorReordering_t = 4
 
 ; `cudnnPaddingMode_t` is an enum from `cudnn_graph.h`. Present in 9.0.0 and later.
-struc cudnnPaddingMode_t v1:? { . dd v1 }
+struc cudnnPaddingMode_t v1?:? { . dd v1? }
 sizeof.cudnnPaddingMode_t = 4
 alignof.cudnnPaddingMode_t = 4
 
 ; `cudnnBackendNormMode_t` is an enum from `cudnn_graph.h`. Present in 9.0.0 and later.
-struc cudnnBackendNormMode_t v1:? { . dd v1 }
+struc cudnnBackendNormMode_t v1?:? { . dd v1? }
 sizeof.cudnnBackendNormMode_t = 4
 alignof.cudnnBackendNormMode_t = 4
 
 ; `cudnnBackendNormFwdPhase_t` is an enum from `cudnn_graph.h`. Present in 9.0.0 and later.
-struc cudnnBackendNormFwdPhase_t v1:? { . dd v1 }
+struc cudnnBackendNormFwdPhase_t v1?:? { . dd v1? }
 sizeof.cudnnBackendNormFwdPhase_t = 4
 alignof.cudnnBackendNormFwdPhase_t = 4
 
 ; `cudnnBackendReshapeMode_t` is an enum from `cudnn_graph.h`. Present in 9.22.0 and later.
-struc cudnnBackendReshapeMode_t v1:? { . dd v1 }
+struc cudnnBackendReshapeMode_t v1?:? { . dd v1? }
 sizeof.cudnnBackendReshapeMode_t = 4
 alignof.cudnnBackendReshapeMode_t = 4
 
 ; `cudnnBackendOperationGraphMode_t` is an enum from `cudnn_graph.h`. Present in 9.23.0 and later.
-struc cudnnBackendOperationGraphMode_t v1:? { . dd v1 }
+struc cudnnBackendOperationGraphMode_t v1?:? { . dd v1? }
 sizeof.cudnnBackendOperationGraphMode_t = 4
 alignof.cudnnBackendOperationGraphMode_t = 4
 
 ; `cudnnCudaGraphRetention_t` is an enum from `cudnn_graph.h`. Present in 9.28.0 and later.
-struc cudnnCudaGraphRetention_t v1:? { . dd v1 }
+struc cudnnCudaGraphRetention_t v1?:? { . dd v1? }
 sizeof.cudnnCudaGraphRetention_t = 4
 alignof.cudnnCudaGraphRetention_t = 4
 
 ; `cudnnTensorDescriptor_t` is a handle from `cudnn_ops.h`. Present in 9.0.0 and later.
-struc cudnnTensorDescriptor_t v1:? { . dq v1 }
+struc cudnnTensorDescriptor_t v1?:? { . dq v1? }
 sizeof.cudnnTensorDescriptor_t = 8
 alignof.cudnnTensorDescriptor_t = 8
 
 ; `cudnnPoolingDescriptor_t` is a handle from `cudnn_ops.h`. Present in 9.0.0 and later. Deprecated.
-struc cudnnPoolingDescriptor_t v1:? { . dq v1 }
+struc cudnnPoolingDescriptor_t v1?:? { . dq v1? }
 sizeof.cudnnPoolingDescriptor_t = 8
 alignof.cudnnPoolingDescriptor_t = 8
 
 ; `cudnnFilterDescriptor_t` is a handle from `cudnn_ops.h`. Present in 9.0.0 and later. Deprecated.
-struc cudnnFilterDescriptor_t v1:? { . dq v1 }
+struc cudnnFilterDescriptor_t v1?:? { . dq v1? }
 sizeof.cudnnFilterDescriptor_t = 8
 alignof.cudnnFilterDescriptor_t = 8
 
 ; `cudnnLRNDescriptor_t` is a handle from `cudnn_ops.h`. Present in 9.0.0 and later.
-struc cudnnLRNDescriptor_t v1:? { . dq v1 }
+struc cudnnLRNDescriptor_t v1?:? { . dq v1? }
 sizeof.cudnnLRNDescriptor_t = 8
 alignof.cudnnLRNDescriptor_t = 8
 
 ; `cudnnActivationDescriptor_t` is a handle from `cudnn_ops.h`. Present in 9.0.0 and later. Deprecated.
-struc cudnnActivationDescriptor_t v1:? { . dq v1 }
+struc cudnnActivationDescriptor_t v1?:? { . dq v1? }
 sizeof.cudnnActivationDescriptor_t = 8
 alignof.cudnnActivationDescriptor_t = 8
 
 ; `cudnnSpatialTransformerDescriptor_t` is a handle from `cudnn_ops.h`. Present in 9.0.0 and later.
-struc cudnnSpatialTransformerDescriptor_t v1:? { . dq v1 }
+struc cudnnSpatialTransformerDescriptor_t v1?:? { . dq v1? }
 sizeof.cudnnSpatialTransformerDescriptor_t = 8
 alignof.cudnnSpatialTransformerDescriptor_t = 8
 
 ; `cudnnOpTensorDescriptor_t` is a handle from `cudnn_ops.h`. Present in 9.0.0 and later. Deprecated.
-struc cudnnOpTensorDescriptor_t v1:? { . dq v1 }
+struc cudnnOpTensorDescriptor_t v1?:? { . dq v1? }
 sizeof.cudnnOpTensorDescriptor_t = 8
 alignof.cudnnOpTensorDescriptor_t = 8
 
 ; `cudnnReduceTensorDescriptor_t` is a handle from `cudnn_ops.h`. Present in 9.0.0 and later. Deprecated.
-struc cudnnReduceTensorDescriptor_t v1:? { . dq v1 }
+struc cudnnReduceTensorDescriptor_t v1?:? { . dq v1? }
 sizeof.cudnnReduceTensorDescriptor_t = 8
 alignof.cudnnReduceTensorDescriptor_t = 8
 
 ; `cudnnCTCLossDescriptor_t` is a handle from `cudnn_ops.h`. Present in 9.0.0 and later.
-struc cudnnCTCLossDescriptor_t v1:? { . dq v1 }
+struc cudnnCTCLossDescriptor_t v1?:? { . dq v1? }
 sizeof.cudnnCTCLossDescriptor_t = 8
 alignof.cudnnCTCLossDescriptor_t = 8
 
 ; `cudnnTensorTransformDescriptor_t` is a handle from `cudnn_ops.h`. Present in 9.0.0 and later. Deprecated.
-struc cudnnTensorTransformDescriptor_t v1:? { . dq v1 }
+struc cudnnTensorTransformDescriptor_t v1?:? { . dq v1? }
 sizeof.cudnnTensorTransformDescriptor_t = 8
 alignof.cudnnTensorTransformDescriptor_t = 8
 
 ; `cudnnDeterminism_t` is an enum from `cudnn_ops.h`. Present in 9.0.0 and later.
-struc cudnnDeterminism_t v1:? { . dd v1 }
+struc cudnnDeterminism_t v1?:? { . dd v1? }
 sizeof.cudnnDeterminism_t = 4
 alignof.cudnnDeterminism_t = 4
 
 ; `cudnnFoldingDirection_t` is an enum from `cudnn_ops.h`. Present in 9.0.0 and later.
-struc cudnnFoldingDirection_t v1:? { . dd v1 }
+struc cudnnFoldingDirection_t v1?:? { . dd v1? }
 sizeof.cudnnFoldingDirection_t = 4
 alignof.cudnnFoldingDirection_t = 4
 
 ; `cudnnOpTensorOp_t` is an enum from `cudnn_ops.h`. Present in 9.0.0 and later.
-struc cudnnOpTensorOp_t v1:? { . dd v1 }
+struc cudnnOpTensorOp_t v1?:? { . dd v1? }
 sizeof.cudnnOpTensorOp_t = 4
 alignof.cudnnOpTensorOp_t = 4
 
 ; `cudnnReduceTensorIndices_t` is an enum from `cudnn_ops.h`. Present in 9.0.0 and later. Deprecated.
-struc cudnnReduceTensorIndices_t v1:? { . dd v1 }
+struc cudnnReduceTensorIndices_t v1?:? { . dd v1? }
 sizeof.cudnnReduceTensorIndices_t = 4
 alignof.cudnnReduceTensorIndices_t = 4
 
 ; `cudnnIndicesType_t` is an enum from `cudnn_ops.h`. Present in 9.0.0 and later. Deprecated.
-struc cudnnIndicesType_t v1:? { . dd v1 }
+struc cudnnIndicesType_t v1?:? { . dd v1? }
 sizeof.cudnnIndicesType_t = 4
 alignof.cudnnIndicesType_t = 4
 
 ; `cudnnSoftmaxAlgorithm_t` is an enum from `cudnn_ops.h`. Present in 9.0.0 and later.
-struc cudnnSoftmaxAlgorithm_t v1:? { . dd v1 }
+struc cudnnSoftmaxAlgorithm_t v1?:? { . dd v1? }
 sizeof.cudnnSoftmaxAlgorithm_t = 4
 alignof.cudnnSoftmaxAlgorithm_t = 4
 
 ; `cudnnSoftmaxMode_t` is an enum from `cudnn_ops.h`. Present in 9.0.0 and later.
-struc cudnnSoftmaxMode_t v1:? { . dd v1 }
+struc cudnnSoftmaxMode_t v1?:? { . dd v1? }
 sizeof.cudnnSoftmaxMode_t = 4
 alignof.cudnnSoftmaxMode_t = 4
 
 ; `cudnnPoolingMode_t` is an enum from `cudnn_ops.h`. Present in 9.0.0 and later. Deprecated.
-struc cudnnPoolingMode_t v1:? { . dd v1 }
+struc cudnnPoolingMode_t v1?:? { . dd v1? }
 sizeof.cudnnPoolingMode_t = 4
 alignof.cudnnPoolingMode_t = 4
 
 ; `cudnnLRNMode_t` is an enum from `cudnn_ops.h`. Present in 9.0.0 and later.
-struc cudnnLRNMode_t v1:? { . dd v1 }
+struc cudnnLRNMode_t v1?:? { . dd v1? }
 sizeof.cudnnLRNMode_t = 4
 alignof.cudnnLRNMode_t = 4
 
 ; `cudnnDivNormMode_t` is an enum from `cudnn_ops.h`. Present in 9.0.0 and later.
-struc cudnnDivNormMode_t v1:? { . dd v1 }
+struc cudnnDivNormMode_t v1?:? { . dd v1? }
 sizeof.cudnnDivNormMode_t = 4
 alignof.cudnnDivNormMode_t = 4
 
 ; `cudnnBatchNormMode_t` is an enum from `cudnn_ops.h`. Present in 9.0.0 and later. Deprecated.
-struc cudnnBatchNormMode_t v1:? { . dd v1 }
+struc cudnnBatchNormMode_t v1?:? { . dd v1? }
 sizeof.cudnnBatchNormMode_t = 4
 alignof.cudnnBatchNormMode_t = 4
 
 ; `cudnnBatchNormOps_t` is an enum from `cudnn_ops.h`. Present in 9.0.0 and later. Deprecated.
-struc cudnnBatchNormOps_t v1:? { . dd v1 }
+struc cudnnBatchNormOps_t v1?:? { . dd v1? }
 sizeof.cudnnBatchNormOps_t = 4
 alignof.cudnnBatchNormOps_t = 4
 
 ; `cudnnNormMode_t` is an enum from `cudnn_ops.h`. Present in 9.0.0 and later. Deprecated.
-struc cudnnNormMode_t v1:? { . dd v1 }
+struc cudnnNormMode_t v1?:? { . dd v1? }
 sizeof.cudnnNormMode_t = 4
 alignof.cudnnNormMode_t = 4
 
 ; `cudnnNormAlgo_t` is an enum from `cudnn_ops.h`. Present in 9.0.0 and later. Deprecated.
-struc cudnnNormAlgo_t v1:? { . dd v1 }
+struc cudnnNormAlgo_t v1?:? { . dd v1? }
 sizeof.cudnnNormAlgo_t = 4
 alignof.cudnnNormAlgo_t = 4
 
 ; `cudnnNormOps_t` is an enum from `cudnn_ops.h`. Present in 9.0.0 and later. Deprecated.
-struc cudnnNormOps_t v1:? { . dd v1 }
+struc cudnnNormOps_t v1?:? { . dd v1? }
 sizeof.cudnnNormOps_t = 4
 alignof.cudnnNormOps_t = 4
 
 ; `cudnnSamplerType_t` is an enum from `cudnn_ops.h`. Present in 9.0.0 and later.
-struc cudnnSamplerType_t v1:? { . dd v1 }
+struc cudnnSamplerType_t v1?:? { . dd v1? }
 sizeof.cudnnSamplerType_t = 4
 alignof.cudnnSamplerType_t = 4
 
 ; `cudnnDropoutDescriptor_t` is a handle from `cudnn_ops.h`. Present in 9.0.0 and later.
-struc cudnnDropoutDescriptor_t v1:? { . dq v1 }
+struc cudnnDropoutDescriptor_t v1?:? { . dq v1? }
 sizeof.cudnnDropoutDescriptor_t = 8
 alignof.cudnnDropoutDescriptor_t = 8
 
 ; `cudnnConvolutionFwdAlgo_t` is an enum from `cudnn_ops.h`. Present in 9.0.0 and later.
-struc cudnnConvolutionFwdAlgo_t v1:? { . dd v1 }
+struc cudnnConvolutionFwdAlgo_t v1?:? { . dd v1? }
 sizeof.cudnnConvolutionFwdAlgo_t = 4
 alignof.cudnnConvolutionFwdAlgo_t = 4
 
 ; `cudnnConvolutionBwdFilterAlgo_t` is an enum from `cudnn_ops.h`. Present in 9.0.0 and later.
-struc cudnnConvolutionBwdFilterAlgo_t v1:? { . dd v1 }
+struc cudnnConvolutionBwdFilterAlgo_t v1?:? { . dd v1? }
 sizeof.cudnnConvolutionBwdFilterAlgo_t = 4
 alignof.cudnnConvolutionBwdFilterAlgo_t = 4
 
 ; `cudnnConvolutionBwdDataAlgo_t` is an enum from `cudnn_ops.h`. Present in 9.0.0 and later.
-struc cudnnConvolutionBwdDataAlgo_t v1:? { . dd v1 }
+struc cudnnConvolutionBwdDataAlgo_t v1?:? { . dd v1? }
 sizeof.cudnnConvolutionBwdDataAlgo_t = 4
 alignof.cudnnConvolutionBwdDataAlgo_t = 4
 
 ; `cudnnCTCLossAlgo_t` is an enum from `cudnn_ops.h`. Present in 9.0.0 and later.
-struc cudnnCTCLossAlgo_t v1:? { . dd v1 }
+struc cudnnCTCLossAlgo_t v1?:? { . dd v1? }
 sizeof.cudnnCTCLossAlgo_t = 4
 alignof.cudnnCTCLossAlgo_t = 4
 
 ; `cudnnRNNAlgo_t` is an enum from `cudnn_adv.h`. Present in 9.0.0 and later.
-struc cudnnRNNAlgo_t v1:? { . dd v1 }
+struc cudnnRNNAlgo_t v1?:? { . dd v1? }
 sizeof.cudnnRNNAlgo_t = 4
 alignof.cudnnRNNAlgo_t = 4
 
 ; `cudnnForwardMode_t` is an enum from `cudnn_adv.h`. Present in 9.0.0 and later.
-struc cudnnForwardMode_t v1:? { . dd v1 }
+struc cudnnForwardMode_t v1?:? { . dd v1? }
 sizeof.cudnnForwardMode_t = 4
 alignof.cudnnForwardMode_t = 4
 
 ; `cudnnRNNMode_t` is an enum from `cudnn_adv.h`. Present in 9.0.0 and later.
-struc cudnnRNNMode_t v1:? { . dd v1 }
+struc cudnnRNNMode_t v1?:? { . dd v1? }
 sizeof.cudnnRNNMode_t = 4
 alignof.cudnnRNNMode_t = 4
 
 ; `cudnnRNNBiasMode_t` is an enum from `cudnn_adv.h`. Present in 9.0.0 and later.
-struc cudnnRNNBiasMode_t v1:? { . dd v1 }
+struc cudnnRNNBiasMode_t v1?:? { . dd v1? }
 sizeof.cudnnRNNBiasMode_t = 4
 alignof.cudnnRNNBiasMode_t = 4
 
 ; `cudnnDirectionMode_t` is an enum from `cudnn_adv.h`. Present in 9.0.0 and later.
-struc cudnnDirectionMode_t v1:? { . dd v1 }
+struc cudnnDirectionMode_t v1?:? { . dd v1? }
 sizeof.cudnnDirectionMode_t = 4
 alignof.cudnnDirectionMode_t = 4
 
 ; `cudnnRNNInputMode_t` is an enum from `cudnn_adv.h`. Present in 9.0.0 and later.
-struc cudnnRNNInputMode_t v1:? { . dd v1 }
+struc cudnnRNNInputMode_t v1?:? { . dd v1? }
 sizeof.cudnnRNNInputMode_t = 4
 alignof.cudnnRNNInputMode_t = 4
 
 ; `cudnnRNNClipMode_t` is an enum from `cudnn_adv.h`. Present in 9.0.0 and later.
-struc cudnnRNNClipMode_t v1:? { . dd v1 }
+struc cudnnRNNClipMode_t v1?:? { . dd v1? }
 sizeof.cudnnRNNClipMode_t = 4
 alignof.cudnnRNNClipMode_t = 4
 
 ; `cudnnRNNDataLayout_t` is an enum from `cudnn_adv.h`. Present in 9.0.0 and later.
-struc cudnnRNNDataLayout_t v1:? { . dd v1 }
+struc cudnnRNNDataLayout_t v1?:? { . dd v1? }
 sizeof.cudnnRNNDataLayout_t = 4
 alignof.cudnnRNNDataLayout_t = 4
 
 ; `cudnnRNNDescriptor_t` is a handle from `cudnn_adv.h`.
-struc cudnnRNNDescriptor_t v1:? { . dq v1 }
+struc cudnnRNNDescriptor_t v1?:? { . dq v1? }
 sizeof.cudnnRNNDescriptor_t = 8
 alignof.cudnnRNNDescriptor_t = 8
 
 ; `cudnnRNNDataDescriptor_t` is a handle from `cudnn_adv.h`.
-struc cudnnRNNDataDescriptor_t v1:? { . dq v1 }
+struc cudnnRNNDataDescriptor_t v1?:? { . dq v1? }
 sizeof.cudnnRNNDataDescriptor_t = 8
 alignof.cudnnRNNDataDescriptor_t = 8
 
 ; `cudnnSeqDataAxis_t` is an enum from `cudnn_adv.h`. Present in 9.0.0 and later. Deprecated.
-struc cudnnSeqDataAxis_t v1:? { . dd v1 }
+struc cudnnSeqDataAxis_t v1?:? { . dd v1? }
 sizeof.cudnnSeqDataAxis_t = 4
 alignof.cudnnSeqDataAxis_t = 4
 
 ; `cudnnSeqDataDescriptor_t` is a handle from `cudnn_adv.h`. Deprecated.
-struc cudnnSeqDataDescriptor_t v1:? { . dq v1 }
+struc cudnnSeqDataDescriptor_t v1?:? { . dq v1? }
 sizeof.cudnnSeqDataDescriptor_t = 8
 alignof.cudnnSeqDataDescriptor_t = 8
 
 ; `cudnnAttnDescriptor_t` is a handle from `cudnn_adv.h`. Deprecated.
-struc cudnnAttnDescriptor_t v1:? { . dq v1 }
+struc cudnnAttnDescriptor_t v1?:? { . dq v1? }
 sizeof.cudnnAttnDescriptor_t = 8
 alignof.cudnnAttnDescriptor_t = 8
 
 ; `cudnnMultiHeadAttnWeightKind_t` is an enum from `cudnn_adv.h`. Present in 9.0.0 and later. Deprecated.
-struc cudnnMultiHeadAttnWeightKind_t v1:? { . dd v1 }
+struc cudnnMultiHeadAttnWeightKind_t v1?:? { . dd v1? }
 sizeof.cudnnMultiHeadAttnWeightKind_t = 4
 alignof.cudnnMultiHeadAttnWeightKind_t = 4
 
 ; `cudnnWgradMode_t` is an enum from `cudnn_adv.h`. Present in 9.0.0 and later.
-struc cudnnWgradMode_t v1:? { . dd v1 }
+struc cudnnWgradMode_t v1?:? { . dd v1? }
 sizeof.cudnnWgradMode_t = 4
 alignof.cudnnWgradMode_t = 4
 
 ; `cudnnLossNormalizationMode_t` is an enum from `cudnn_adv.h`. Present in 9.0.0 and later.
-struc cudnnLossNormalizationMode_t v1:? { . dd v1 }
+struc cudnnLossNormalizationMode_t v1?:? { . dd v1? }
 sizeof.cudnnLossNormalizationMode_t = 4
 alignof.cudnnLossNormalizationMode_t = 4
 
 ; `cudnnConvolutionDescriptor_t` is a handle from `cudnn_cnn.h`. Present in 9.0.0 and later. Deprecated.
-struc cudnnConvolutionDescriptor_t v1:? { . dq v1 }
+struc cudnnConvolutionDescriptor_t v1?:? { . dq v1? }
 sizeof.cudnnConvolutionDescriptor_t = 8
 alignof.cudnnConvolutionDescriptor_t = 8
 
 ; `cudnnConvolutionFwdAlgoPerfStruct` is a struct from `cudnn_cnn.h`. Present in 9.0.0 and later. Deprecated.
-struc cudnnConvolutionFwdAlgoPerfStruct v1:?,v2:?,v3:?,v4:?,v5:?,v6:? {
+struc cudnnConvolutionFwdAlgoPerfStruct v1?:?,v2?:?,v3?:?,v4?:?,v5?:?,v6?:? {
   if ~ . eq cudnnConvolutionFwdAlgoPerfStruct
     label .
   end if
-  .algo dd v1
-  .status dd v2
-  .time dd v3
+  .algo dd v1?
+  .status dd v2?
+  .time dd v3?
   rb 4
-  .memory dq v4
-  .determinism dd v5
-  .mathType dd v6
+  .memory dq v4?
+  .determinism dd v5?
+  .mathType dd v6?
   .reserved rd 3
   rb 4
 }
@@ -1688,8 +1688,8 @@ end virtual
 alignof.cudnnConvolutionFwdAlgoPerfStruct = 8
 
 ; `cudnnConvolutionFwdAlgoPerf_t` is a typedef from `cudnn_cnn.h`. Deprecated.
-struc cudnnConvolutionFwdAlgoPerf_t values& {
-  . cudnnConvolutionFwdAlgoPerfStruct values
+struc cudnnConvolutionFwdAlgoPerf_t values?& {
+  . cudnnConvolutionFwdAlgoPerfStruct values?
 }
 virtual at 0
   cudnnConvolutionFwdAlgoPerf_t cudnnConvolutionFwdAlgoPerf_t
@@ -1698,17 +1698,17 @@ end virtual
 alignof.cudnnConvolutionFwdAlgoPerf_t = 8
 
 ; `cudnnConvolutionBwdDataAlgoPerfStruct` is a struct from `cudnn_cnn.h`. Present in 9.0.0 and later. Deprecated.
-struc cudnnConvolutionBwdDataAlgoPerfStruct v1:?,v2:?,v3:?,v4:?,v5:?,v6:? {
+struc cudnnConvolutionBwdDataAlgoPerfStruct v1?:?,v2?:?,v3?:?,v4?:?,v5?:?,v6?:? {
   if ~ . eq cudnnConvolutionBwdDataAlgoPerfStruct
     label .
   end if
-  .algo dd v1
-  .status dd v2
-  .time dd v3
+  .algo dd v1?
+  .status dd v2?
+  .time dd v3?
   rb 4
-  .memory dq v4
-  .determinism dd v5
-  .mathType dd v6
+  .memory dq v4?
+  .determinism dd v5?
+  .mathType dd v6?
   .reserved rd 3
   rb 4
 }
@@ -1719,8 +1719,8 @@ end virtual
 alignof.cudnnConvolutionBwdDataAlgoPerfStruct = 8
 
 ; `cudnnConvolutionBwdDataAlgoPerf_t` is a typedef from `cudnn_cnn.h`. Deprecated.
-struc cudnnConvolutionBwdDataAlgoPerf_t values& {
-  . cudnnConvolutionBwdDataAlgoPerfStruct values
+struc cudnnConvolutionBwdDataAlgoPerf_t values?& {
+  . cudnnConvolutionBwdDataAlgoPerfStruct values?
 }
 virtual at 0
   cudnnConvolutionBwdDataAlgoPerf_t cudnnConvolutionBwdDataAlgoPerf_t
@@ -1729,52 +1729,52 @@ end virtual
 alignof.cudnnConvolutionBwdDataAlgoPerf_t = 8
 
 ; `cudnnFusedOpsConstParamPack_t` is a handle from `cudnn_cnn.h`. Present in 9.0.0 and later. Deprecated.
-struc cudnnFusedOpsConstParamPack_t v1:? { . dq v1 }
+struc cudnnFusedOpsConstParamPack_t v1?:? { . dq v1? }
 sizeof.cudnnFusedOpsConstParamPack_t = 8
 alignof.cudnnFusedOpsConstParamPack_t = 8
 
 ; `cudnnFusedOpsVariantParamPack_t` is a handle from `cudnn_cnn.h`. Present in 9.0.0 and later. Deprecated.
-struc cudnnFusedOpsVariantParamPack_t v1:? { . dq v1 }
+struc cudnnFusedOpsVariantParamPack_t v1?:? { . dq v1? }
 sizeof.cudnnFusedOpsVariantParamPack_t = 8
 alignof.cudnnFusedOpsVariantParamPack_t = 8
 
 ; `cudnnFusedOpsPlan_t` is a handle from `cudnn_cnn.h`. Present in 9.0.0 and later. Deprecated.
-struc cudnnFusedOpsPlan_t v1:? { . dq v1 }
+struc cudnnFusedOpsPlan_t v1?:? { . dq v1? }
 sizeof.cudnnFusedOpsPlan_t = 8
 alignof.cudnnFusedOpsPlan_t = 8
 
 ; `cudnnFusedOps_t` is an enum from `cudnn_cnn.h`. Present in 9.0.0 and later. Deprecated.
-struc cudnnFusedOps_t v1:? { . dd v1 }
+struc cudnnFusedOps_t v1?:? { . dd v1? }
 sizeof.cudnnFusedOps_t = 4
 alignof.cudnnFusedOps_t = 4
 
 ; `cudnnFusedOpsConstParamLabel_t` is an enum from `cudnn_cnn.h`. Present in 9.0.0 and later. Deprecated.
-struc cudnnFusedOpsConstParamLabel_t v1:? { . dd v1 }
+struc cudnnFusedOpsConstParamLabel_t v1?:? { . dd v1? }
 sizeof.cudnnFusedOpsConstParamLabel_t = 4
 alignof.cudnnFusedOpsConstParamLabel_t = 4
 
 ; `cudnnFusedOpsPointerPlaceHolder_t` is an enum from `cudnn_cnn.h`. Present in 9.0.0 and later. Deprecated.
-struc cudnnFusedOpsPointerPlaceHolder_t v1:? { . dd v1 }
+struc cudnnFusedOpsPointerPlaceHolder_t v1?:? { . dd v1? }
 sizeof.cudnnFusedOpsPointerPlaceHolder_t = 4
 alignof.cudnnFusedOpsPointerPlaceHolder_t = 4
 
 ; `cudnnFusedOpsVariantParamLabel_t` is an enum from `cudnn_cnn.h`. Present in 9.0.0 and later. Deprecated.
-struc cudnnFusedOpsVariantParamLabel_t v1:? { . dd v1 }
+struc cudnnFusedOpsVariantParamLabel_t v1?:? { . dd v1? }
 sizeof.cudnnFusedOpsVariantParamLabel_t = 4
 alignof.cudnnFusedOpsVariantParamLabel_t = 4
 
 ; `cudnnConvolutionBwdFilterAlgoPerfStruct` is a struct from `cudnn_cnn.h`. Present in 9.0.0 and later. Deprecated.
-struc cudnnConvolutionBwdFilterAlgoPerfStruct v1:?,v2:?,v3:?,v4:?,v5:?,v6:? {
+struc cudnnConvolutionBwdFilterAlgoPerfStruct v1?:?,v2?:?,v3?:?,v4?:?,v5?:?,v6?:? {
   if ~ . eq cudnnConvolutionBwdFilterAlgoPerfStruct
     label .
   end if
-  .algo dd v1
-  .status dd v2
-  .time dd v3
+  .algo dd v1?
+  .status dd v2?
+  .time dd v3?
   rb 4
-  .memory dq v4
-  .determinism dd v5
-  .mathType dd v6
+  .memory dq v4?
+  .determinism dd v5?
+  .mathType dd v6?
   .reserved rd 3
   rb 4
 }
@@ -1785,8 +1785,8 @@ end virtual
 alignof.cudnnConvolutionBwdFilterAlgoPerfStruct = 8
 
 ; `cudnnConvolutionBwdFilterAlgoPerf_t` is a typedef from `cudnn_cnn.h`. Deprecated.
-struc cudnnConvolutionBwdFilterAlgoPerf_t values& {
-  . cudnnConvolutionBwdFilterAlgoPerfStruct values
+struc cudnnConvolutionBwdFilterAlgoPerf_t values?& {
+  . cudnnConvolutionBwdFilterAlgoPerfStruct values?
 }
 virtual at 0
   cudnnConvolutionBwdFilterAlgoPerf_t cudnnConvolutionBwdFilterAlgoPerf_t
@@ -1795,30 +1795,30 @@ end virtual
 alignof.cudnnConvolutionBwdFilterAlgoPerf_t = 8
 
 ; `cudnnCausalConv1dActivation_t` is an enum from `cudnn_subquadratic_ops.h`. Present in 9.22.0 and later.
-struc cudnnCausalConv1dActivation_t v1:? { . dd v1 }
+struc cudnnCausalConv1dActivation_t v1?:? { . dd v1? }
 sizeof.cudnnCausalConv1dActivation_t = 4
 alignof.cudnnCausalConv1dActivation_t = 4
 
 ; `cudnnGnnAggOp_t` is an enum from `cudnn_gnn_ops.h`.
-struc cudnnGnnAggOp_t v1:? { . dd v1 }
+struc cudnnGnnAggOp_t v1?:? { . dd v1? }
 sizeof.cudnnGnnAggOp_t = 4
 alignof.cudnnGnnAggOp_t = 4
 
 ; `cudnnGnnCscGraph_t` is a struct from `cudnn_gnn_ops.h`.
-struc cudnnGnnCscGraph_t v1:?,v2:?,v3:?,v4:?,v5:?,v6:?,v7:?,v8:?,v9:? {
+struc cudnnGnnCscGraph_t v1?:?,v2?:?,v3?:?,v4?:?,v5?:?,v6?:?,v7?:?,v8?:?,v9?:? {
   if ~ . eq cudnnGnnCscGraph_t
     label .
   end if
-  .cscOffsets dq v1
-  .cscIndices dq v2
-  .mapCscToCoo dq v3
-  .mapRevToCoo dq v4
-  .nSrcNodes dq v5
-  .nDstNodes dq v6
-  .nIndices dq v7
-  .idxType dd v8
+  .cscOffsets dq v1?
+  .cscIndices dq v2?
+  .mapCscToCoo dq v3?
+  .mapRevToCoo dq v4?
+  .nSrcNodes dq v5?
+  .nDstNodes dq v6?
+  .nIndices dq v7?
+  .idxType dd v8?
   rb 4
-  .cscRevOffsets dq v9
+  .cscRevOffsets dq v9?
 }
 virtual at 0
   cudnnGnnCscGraph_t cudnnGnnCscGraph_t
@@ -1827,19 +1827,19 @@ end virtual
 alignof.cudnnGnnCscGraph_t = 8
 
 ; `cudnnGnnActivationOp_t` is an enum from `cudnn_gnn_ops.h`.
-struc cudnnGnnActivationOp_t v1:? { . dd v1 }
+struc cudnnGnnActivationOp_t v1?:? { . dd v1? }
 sizeof.cudnnGnnActivationOp_t = 4
 alignof.cudnnGnnActivationOp_t = 4
 
 ; `cudnnGnnMhaParams_t` is a struct from `cudnn_gnn_ops.h`.
-struc cudnnGnnMhaParams_t v1:?,v2:?,v3:?,v4:? {
+struc cudnnGnnMhaParams_t v1?:?,v2?:?,v3?:?,v4?:? {
   if ~ . eq cudnnGnnMhaParams_t
     label .
   end if
-  .activation dd v1
-  .activationAlpha dd v2
-  .numHeads dd v3
-  .concatHeads dd v4
+  .activation dd v1?
+  .activationAlpha dd v2?
+  .numHeads dd v3?
+  .concatHeads dd v4?
 }
 virtual at 0
   cudnnGnnMhaParams_t cudnnGnnMhaParams_t

@@ -4,7 +4,7 @@
 //! Its manual is at <https://docs.nvidia.com/deeplearning/cudnn/>.
 
 #[allow(unused_imports)]
-use core::{ffi::*, mem::offset_of};
+use ::core::{ffi::*, mem::offset_of};
 
 pub use crate::shared::{CUstream_st, cudaStream_t, CUgraph_st, cudaGraph_t};
 

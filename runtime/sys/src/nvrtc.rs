@@ -4,7 +4,7 @@
 //! Its manual is at <https://docs.nvidia.com/cuda/nvrtc/>.
 
 #[allow(unused_imports)]
-use core::{ffi::*, mem::offset_of};
+use ::core::{ffi::*, mem::offset_of};
 
 open_enum! {
     #[repr(i32)]

@@ -1,5 +1,8 @@
 {% if let Some(link) = link %}
-require "./dnnbind/shared"
+require "../dnnbind/shared"
+{%- for (flag, target) in link.refused %}
+{{ "{%" }} raise "{{ name }} has no bindings for {{ target }}" if {{ flag }} {{ "%}" }}
+{%- endfor %}
 
 {% raw %}{% if !flag?(:win32) %}{% endraw %}
   @[Link({{ link.linux }})]
@@ -14,7 +17,7 @@ lib {{ name }}
 {%- for declaration in declarations %}
 {%- if !loop.first %}
 {% endif %}
-  # {{ declaration.doc }}
+{{ crate::describe::commented("  #", declaration.doc.as_str()).join("\n") }}
 {%- if let Some(annotation) = declaration.annotation %}
   {{ annotation }}
 {%- endif %}

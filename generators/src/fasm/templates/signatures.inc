@@ -6,6 +6,9 @@ macro {{ library }}.status_routine { dnnbind.explain {{ library }}, {{ status.te
 define dnnbind.routines {{ library }}.status_routine
 {%- endif %}
 {% for call in calls %}
+{%- for line in call.comment %}
+{{ line }}
+{%- endfor %}
 define {{ call.name }}.parameters {{ call.parameters }}
 {%- if let Some(result) = call.result %}
 define {{ call.name }}.result {{ result }}

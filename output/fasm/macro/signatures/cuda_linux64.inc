@@ -1078,16 +1078,24 @@ define CUmodule.paired 1
 macro CUmodule.create arguments& { dnnbind.ambiguous CUmodule }
 macro CUmodule.destroy variable { apitry cuModuleUnload, [variable] }
 
+define CUdeviceptr.paired 1
+macro CUdeviceptr.create arguments& { dnnbind.ambiguous CUdeviceptr }
+macro CUdeviceptr.destroy variable { apitry cuMemFree, [variable] }
+
 define CUarray.paired 1
 macro CUarray.create arguments& { dnnbind.ambiguous CUarray }
 macro CUarray.destroy variable { apitry cuArrayDestroy, [variable] }
 
+define CUmemGenericAllocationHandle.paired 1
+macro CUmemGenericAllocationHandle.create arguments& { dnnbind.ambiguous CUmemGenericAllocationHandle }
+macro CUmemGenericAllocationHandle.destroy variable { apitry cuMemRelease, [variable] }
+
 define CUmemoryPool.paired 1
-macro CUmemoryPool.create variable, v1 { apitry cuMemPoolCreate, addr variable, <v1> }
+macro CUmemoryPool.create arguments& { dnnbind.ambiguous CUmemoryPool }
 macro CUmemoryPool.destroy variable { apitry cuMemPoolDestroy, [variable] }
 
 define CUstream.paired 1
-macro CUstream.create variable, v1 { apitry cuStreamCreate, addr variable, <v1> }
+macro CUstream.create arguments& { dnnbind.ambiguous CUstream }
 macro CUstream.destroy variable { apitry cuStreamDestroy, [variable] }
 
 define CUevent.paired 1
@@ -1117,6 +1125,10 @@ macro CUmipmappedArray.destroy variable { apitry cuMipmappedArrayDestroy, [varia
 define CUgraphExec.paired 1
 macro CUgraphExec.create arguments& { dnnbind.ambiguous CUgraphExec }
 macro CUgraphExec.destroy variable { apitry cuGraphExecDestroy, [variable] }
+
+define CUlogsCallbackHandle.paired 1
+macro CUlogsCallbackHandle.create variable, v1, v2 { apitry cuLogsRegisterCallback, <v1>, <v2>, addr variable }
+macro CUlogsCallbackHandle.destroy variable { apitry cuLogsUnregisterCallback, [variable] }
 
 define CUcontext.paired 1
 macro CUcontext.create variable, v1, v2, v3 { apitry cuCtxCreate, addr variable, <v1>, <v2>, <v3> }

@@ -1,0 +1,82 @@
+//! The `dnnbind` command.
+
+mod diff;
+mod generate;
+mod sources;
+
+use std::{
+    io::{self, Write},
+    process::ExitCode,
+    thread,
+};
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser};
+
+const EXAMPLES: &str = "\
+Examples:
+  dnnbind generate --out bindings                                 cuDNN 9 and CUDA 13, built in
+  dnnbind generate --out bindings --cudnn 8 --cuda 12 --lang fasm
+  dnnbind generate --out bindings --include /usr/local/cuda/include /usr/include/x86_64-linux-gnu --docs
+  dnnbind generate --out sqlite --header /usr/include/sqlite3.h --library sqlite3 --prefix sqlite3_
+  dnnbind diff cudnn@8 cudnn@9
+  dnnbind ir --library cudart --cuda 12 > cudart.json
+
+Exit status: 0 for success, 1 if `diff` finds a breaking change, 2 for an error.";
+
+/// Writes Rust, FASM and Crystal bindings for NVIDIA's cuDNN and CUDA, or for any C header.
+#[derive(Parser)]
+#[command(name = "dnnbind", version, after_help = EXAMPLES)]
+enum Command {
+    /// Write bindings from the built-in snapshots, an installed SDK or any header
+    #[command(after_help = EXAMPLES)]
+    Generate(generate::Arguments),
+    /// List what changed between two releases, breaking changes first
+    #[command(after_help = diff::EXAMPLES)]
+    Diff(diff::Arguments),
+    /// Print one library's IR; cudnn unless --library names another
+    #[command(after_help = EXAMPLES)]
+    Ir(sources::Sources),
+    /// Print a script that completes this command in a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+fn main() -> ExitCode {
+    let command = Command::parse();
+    // Nested declarations are walked recursively, and the main thread's stack can be small.
+    let worker = thread::Builder::new()
+        .stack_size(64 << 20)
+        .spawn(|| run(command));
+    match worker.map(|worker| worker.join()) {
+        Ok(Ok(Ok(code))) => return code,
+        Ok(Ok(Err(error))) => eprintln!("error: {error:#}"),
+        Ok(Err(_)) => eprintln!("error: this is a bug in dnnbind; please report it with the input"),
+        Err(error) => eprintln!("error: cannot start a thread: {error}"),
+    }
+    ExitCode::from(2)
+}
+
+fn run(command: Command) -> Result<ExitCode> {
+    match command {
+        Command::Generate(arguments) => generate::run(&arguments)?,
+        Command::Diff(arguments) => return diff::run(&arguments),
+        Command::Ir(sources) => print(sources.one_library()?.to_json())?,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "dnnbind", &mut script);
+            print(script)?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// A reader that stops early, such as `head`, is no error.
+fn print(text: impl AsRef<[u8]>) -> io::Result<()> {
+    match io::stdout().write_all(text.as_ref()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        other => other,
+    }
+}

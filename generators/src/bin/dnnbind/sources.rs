@@ -1,0 +1,160 @@
+//! Where the libraries come from: snapshots, an installed SDK, or one header.
+
+use std::{path::PathBuf, process, sync::mpsc, thread, time::Duration};
+
+use anyhow::{Result, bail, ensure};
+use dnnbind_headers::{Error, Input, Pin, Profile, ir::Library, snapshots};
+
+/// Macros can keep a compiler busy for ever, and libclang cannot be interrupted.
+const LONGEST_READ: Duration = Duration::from_secs(30);
+
+#[derive(clap::Args, Default)]
+pub struct Sources {
+    /// The built-in release of cuDNN: 7, 8 or 9 [default: 9]
+    #[arg(long, value_name = "MAJOR", conflicts_with_all = ["include", "header"])]
+    pub cudnn: Option<String>,
+    /// The built-in release of CUDA: 12 or 13 [default: 13]
+    #[arg(long, value_name = "MAJOR", conflicts_with_all = ["include", "header"])]
+    pub cuda: Option<String>,
+    /// Folders of headers. Without --header, NVIDIA's libraries that are found there are bound
+    #[arg(long, short = 'I', value_name = "DIR", num_args = 1..)]
+    pub include: Vec<PathBuf>,
+    /// Any C header; with --library cudnn, cudart, cuda or nvrtc, it replaces one file of the SDK
+    #[arg(long, value_name = "FILE", requires = "library")]
+    pub header: Option<PathBuf>,
+    /// The one library to bind, which names the crate and the shard, and libNAME.so or NAME.dll
+    #[arg(long, value_name = "NAME")]
+    pub library: Option<String>,
+    /// Define a macro while the headers are read
+    #[arg(short = 'D', value_name = "NAME[=VALUE]")]
+    pub defines: Vec<String>,
+    /// A prefix that Crystal's names leave out; may be repeated
+    #[arg(long, value_name = "P", requires = "header")]
+    pub prefix: Vec<String>,
+    /// What C cannot say about the library: file names, status type, create/destroy pairs
+    #[arg(long, value_name = "FILE", requires = "header")]
+    pub profile: Option<PathBuf>,
+    /// Carry the headers' comments into the output. NVIDIA's may not be passed on
+    #[arg(long)]
+    pub docs: bool,
+}
+
+impl Sources {
+    pub fn libraries(&self) -> Result<Vec<Library>> {
+        if let Some(name) = &self.library {
+            return Ok(vec![self.library_named(name)?]);
+        }
+        let (mut libraries, mut absent) = (Vec::new(), Vec::new());
+        for pin in Pin::current()? {
+            match self
+                .library_named(&pin.name)
+                .map_err(|error| error.downcast())
+            {
+                Ok(library) => libraries.push(library),
+                Err(Ok(error @ Error::NoSdk { .. })) => {
+                    absent.push(format!("{}: {error}", pin.name))
+                }
+                Err(Ok(other)) => return Err(other.into()),
+                Err(Err(other)) => return Err(other),
+            }
+        }
+        ensure!(
+            !libraries.is_empty(),
+            "there is nothing to bind:\n{}",
+            absent.join("\n")
+        );
+        absent
+            .iter()
+            .for_each(|line| eprintln!("note: skipping {line}"));
+        Ok(libraries)
+    }
+
+    pub fn one_library(&self) -> Result<Library> {
+        self.library_named(self.library.as_deref().unwrap_or("cudnn"))
+    }
+
+    fn library_named(&self, name: &str) -> Result<Library> {
+        if self.header.is_some() || !self.include.is_empty() {
+            return self.read(name);
+        }
+        ensure!(
+            !self.docs && self.defines.is_empty(),
+            "--docs and -D need headers, which the built-in snapshots do not hold. Add --include."
+        );
+        if snapshots::versions(name).is_empty() {
+            bail!("{name} is not built in. Give its header with --header.");
+        }
+        let version = if name == "cudnn" {
+            &self.cudnn
+        } else {
+            &self.cuda
+        };
+        Ok(snapshots::load(
+            name,
+            version.as_deref().unwrap_or_default(),
+        )?)
+    }
+
+    fn read(&self, name: &str) -> Result<Library> {
+        let known = snapshots::versions(name);
+        let mut profile = match &self.profile {
+            Some(path) => Profile::from_file(name, path)?,
+            None if !known.is_empty() => Profile::built_in(name)?,
+            None if self.header.is_some() => Profile::empty(name)?,
+            None => bail!("{name} is not built in. Give its header with --header."),
+        };
+        self.prefix
+            .iter()
+            .for_each(|prefix| profile.add_prefix(prefix));
+        let mut input = Input::default();
+        input.header = self.header.clone();
+        input.include_dirs = self.include.clone();
+        input.defines = self.defines.clone();
+        input.keep_docs = self.docs;
+
+        let reading = within_the_time_limit(|| dnnbind_headers::read_input(&profile, &input))?;
+        reading
+            .notices
+            .iter()
+            .for_each(|notice| eprintln!("note: {notice}"));
+        let mut library = reading.library;
+        if self.profile.is_some() || known.is_empty() {
+            profile.check_keys(&[&library])?;
+        } else {
+            add_history(&mut library, &profile, &known)?;
+        }
+        Ok(library)
+    }
+}
+
+/// Adds what the built-in releases know about an installed one.
+fn add_history(library: &mut Library, profile: &Profile, known: &[&str]) -> Result<()> {
+    let name = library.info.name.clone();
+    let releases = known.iter().map(|version| snapshots::load(&name, version));
+    let releases: Vec<_> = releases.collect::<Result<_, _>>()?;
+    let major = |library: &Library| library.info.major().parse::<u32>().ok();
+    let older: Vec<_> = releases
+        .iter()
+        .filter(|each| major(each) < major(library))
+        .collect();
+    dnnbind_headers::record_removals(library, &older, profile);
+    releases
+        .last()
+        .into_iter()
+        .for_each(|newest| dnnbind_headers::borrow_facts(library, newest));
+    Ok(())
+}
+
+fn within_the_time_limit<T>(work: impl FnOnce() -> T) -> T {
+    let (_working, finished) = mpsc::channel::<()>();
+    thread::spawn(move || {
+        if finished.recv_timeout(LONGEST_READ) == Err(mpsc::RecvTimeoutError::Timeout) {
+            eprintln!(
+                "error: reading the headers took over {} s. Look for a macro that expands without end.",
+                LONGEST_READ.as_secs()
+            );
+            process::exit(2);
+        }
+    });
+    work()
+}
