@@ -117,7 +117,7 @@ fn names_inside_rules_must_be_declared() {
         ("[naming.old]\ntypes = ['gone']", "naming.old.types"),
         (&memory, "memory"),
     ] {
-        let profile = Profile::from_toml("p.toml", &format!("{text}\n{rule}")).unwrap();
+        let profile = Profile::from_toml("nvrtc", "p.toml", &format!("{text}\n{rule}")).unwrap();
         let message = profile.check_keys(&[&nvrtc()]).unwrap_err().to_string();
         assert!(message.contains(&format!("{key} `gone`")), "{message}");
     }

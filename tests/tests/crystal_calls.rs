@@ -56,6 +56,8 @@ end
 /// The stand-ins give a bad status and a wild pointer, so these two only report what they get.
 const TOLERANCE: &str = r#"
 STDOUT.sync = true
+# C loses what it prints to a full pipe that does not block.
+STDOUT.blocking = true
 
 def Dnnbind.text(chars : Pointer(UInt8)) : String?
   "text"
