@@ -8,7 +8,7 @@ mod layout;
 mod rust;
 mod shared;
 
-use std::fmt::Write;
+use std::{collections::HashSet, fmt::Write, sync::OnceLock};
 
 use dnnbind_headers::ir::{Library, Skipped};
 
@@ -111,4 +111,25 @@ fn skipped_report(libraries: &[Library], by_language: &[(String, Skipped)]) -> S
 
 fn render(template: &impl askama::Template) -> String {
     template.render().expect("views hold only plain text") + "\n"
+}
+
+/// A set of words, written as one string, that is quick to look in.
+struct WordSet {
+    text: &'static str,
+    words: OnceLock<HashSet<&'static str>>,
+}
+
+impl WordSet {
+    const fn new(text: &'static str) -> Self {
+        Self {
+            text,
+            words: OnceLock::new(),
+        }
+    }
+
+    fn contains(&self, word: &str) -> bool {
+        self.words
+            .get_or_init(|| self.text.split_whitespace().collect())
+            .contains(word)
+    }
 }

@@ -31,6 +31,10 @@ pub fn declared(subject: &Subject) -> Inventory {
     let mut baseline = STANDARD_HEADERS.to_owned();
     if subject.name() == "cudnn" {
         baseline += "#include <cuda_runtime_api.h>\n#include <library_types.h>\n";
+        // Before version 9 it includes the whole runtime.
+        if subject.library.info.major() != "9" {
+            baseline += "#include <cuda_runtime.h>\n";
+        }
     }
     let mut names = list(subject, &(baseline.clone() + &subject.include_line()));
     for (key, count) in list(subject, &baseline) {
@@ -71,6 +75,13 @@ pub fn unaccounted(declared: &Inventory, library: &Library) -> Vec<String> {
     lacking
         .map(|((class, name), _)| format!("{class:?} {name}"))
         .collect()
+}
+
+/// The same without fields, which a record that is bound as opaque does not have.
+pub fn unaccounted_names(subject: &Subject) -> Vec<String> {
+    let mut declared = declared(subject);
+    declared.retain(|(class, _), _| *class != Class::Field);
+    unaccounted(&declared, &subject.library)
 }
 
 /// Each name by which C code can call a function, with the symbol that the call links to.

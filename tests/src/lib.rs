@@ -3,6 +3,7 @@
 pub mod inventory;
 pub mod probe;
 pub mod programs;
+pub mod random;
 pub mod recorder;
 pub mod shard;
 mod subject;

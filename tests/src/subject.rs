@@ -38,12 +38,17 @@ fn cached<T>(result: Result<T, dnnbind_headers::Error>) -> T {
 impl Subject {
     /// The libraries of the committed output.
     pub fn pinned() -> Vec<Self> {
+        Self::of_pins(&Pin::current().unwrap())
+    }
+
+    /// The libraries of `pins`, from their snapshots.
+    pub fn of_pins(pins: &[Pin]) -> Vec<Self> {
         let subject = |pin: &Pin| Self {
             library: snapshots::load(&pin.name, &pin.version).unwrap(),
             profile: Profile::built_in(&pin.name).unwrap(),
             include_dirs: cached(cache().include_dirs(pin)),
         };
-        Pin::current().unwrap().iter().map(subject).collect()
+        pins.iter().map(subject).collect()
     }
 
     /// One of the [`pinned`](Self::pinned) libraries.
@@ -146,11 +151,20 @@ impl Output {
 
     fn temporary() -> Self {
         let folder = scratch();
+        let inside = Self::in_folder(folder.path());
         Self {
-            rust: folder.path().join("rust"),
-            fasm: folder.path().join("fasm"),
-            crystal: folder.path().join("crystal"),
             _folder: Some(folder),
+            ..inside
+        }
+    }
+
+    /// What the command wrote to `out`.
+    pub fn in_folder(out: &Path) -> Self {
+        Self {
+            rust: out.join("rust"),
+            fasm: out.join("fasm"),
+            crystal: out.join("crystal"),
+            _folder: None,
         }
     }
 

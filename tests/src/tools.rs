@@ -98,6 +98,19 @@ pub fn cargo_binary(name: &str, profile: &str, target: Target) -> PathBuf {
     })
 }
 
+/// The `dnnbind` command, built with this Cargo `profile`.
+pub fn dnnbind_binary(profile: &str) -> PathBuf {
+    let mut build = cargo("build", Target::LinuxX86_64);
+    run(build
+        .args(["--package", "dnnbind-gen", "--profile", profile])
+        .current_dir(root()));
+    cargo_binary(
+        "dnnbind",
+        if profile == "dev" { "debug" } else { profile },
+        Target::LinuxX86_64,
+    )
+}
+
 /// Assembles `source` to `binary`, finding includes in `includes`.
 pub fn fasm(source: &Path, binary: &Path, includes: &Path) -> Command {
     let mut command = Command::new("fasm");

@@ -1,8 +1,9 @@
 //! Every constant, size, alignment and offset, as each language sees it, against gcc.
 
 use dnnbind_gen::Language::{self, Crystal, Fasm, Rust};
+use dnnbind_headers::Pin;
 use dnnbind_headers::ir::Target::{self, LinuxAarch64, LinuxX86_64, Win64};
-use dnnbind_tests::{Output, Subject, probe, tools::succeed};
+use dnnbind_tests::{Output, Subject, inventory, probe, tools::succeed};
 
 fn agrees(language: Language, target: Target) {
     let output = Output::committed();
@@ -54,6 +55,45 @@ fn the_ir_on_aarch64() {
     for subject in Subject::pinned() {
         assert!(succeed(probe::compare_ir(&subject, LinuxAarch64)) > 0);
     }
+}
+
+fn older_releases_agree(is_wanted: impl Fn(&Pin) -> bool) {
+    let pins: Vec<_> = Pin::older()
+        .unwrap()
+        .into_iter()
+        .filter(is_wanted)
+        .collect();
+    assert!(!pins.is_empty());
+    for subject in Subject::of_pins(&pins) {
+        let output = Output::generated(std::slice::from_ref(&subject.library));
+        let runs = [
+            (Rust, LinuxX86_64),
+            (Fasm, LinuxX86_64),
+            (Crystal, LinuxX86_64),
+            (Fasm, Win64),
+            (Crystal, Win64),
+        ];
+        for (language, target) in runs {
+            assert!(succeed(probe::compare(&subject, &output, language, target)) > 10);
+        }
+        succeed(probe::compare_ir(&subject, LinuxAarch64));
+        assert_eq!(
+            inventory::unaccounted(&inventory::declared(&subject), &subject.library),
+            [""; 0]
+        );
+    }
+}
+
+#[test]
+#[ignore = "run by `cargo xtask test`"]
+fn cudnn_8_and_cuda_12() {
+    older_releases_agree(|pin| !pin.needs_micromamba());
+}
+
+#[test]
+#[ignore = "run by `cargo xtask test`"]
+fn cudnn_7_from_conda() {
+    older_releases_agree(Pin::needs_micromamba);
 }
 
 #[test]

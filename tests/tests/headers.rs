@@ -5,10 +5,10 @@ use std::path::Path;
 use dnnbind_gen::Language::{Crystal, Fasm, Rust};
 use dnnbind_headers::ir::{Bound, Kind, Target};
 use dnnbind_tests::{
-    Output, Subject, probe,
+    Output, Subject, inventory, probe,
+    random::random_header,
     tools::{root, scratch, succeed, write},
 };
-use proptest::{prelude::*, strategy::ValueTree, test_runner::TestRunner};
 
 fn case(name: &str) -> Subject {
     Subject::of_header("sample", &root().join(format!("tests/cases/{name}.h")))
@@ -37,7 +37,10 @@ fn agrees_with_gcc(header: &Path, targets: &[Target]) {
 #[ignore = "run by `cargo xtask test`"]
 fn the_samples_agree_with_gcc() {
     for name in [
+        "bitfields",
         "by_value",
+        "collisions",
+        "keywords",
         "deprecated",
         "encoding",
         "enum_values",
@@ -51,63 +54,26 @@ fn the_samples_agree_with_gcc() {
     }
 }
 
-/// The body of a struct or union, with nested and unnamed ones. `@` stands for a fresh number.
-fn record_body() -> impl Strategy<Value = String> {
-    let scalars = [
-        "char",
-        "short",
-        "int",
-        "long",
-        "long long",
-        "float",
-        "double",
-        "void *",
-    ];
-    let shapes = ["", "", "", "[3]", "[2][5]", " __attribute__((aligned(16)))"];
-    let field = (
-        prop::sample::select(scalars.to_vec()),
-        prop::sample::select(shapes.to_vec()),
-    )
-        .prop_map(|(ty, shape)| format!("{ty} f@{shape};"));
-    let member = field.prop_recursive(2, 12, 4, |inner| {
-        let keyword = prop::sample::select(vec!["struct", "union"]);
-        let name = prop::sample::select(vec!["", "f@"]);
-        (keyword, prop::collection::vec(inner, 1..4), name).prop_map(|(keyword, members, name)| {
-            format!("{keyword} {{ {} }} {name};", members.concat())
-        })
-    });
-    prop::collection::vec(member, 1..6).prop_map(|members| members.join(" "))
-}
-
 #[test]
 #[ignore = "run by `cargo xtask test`"]
-fn random_records_agree_with_gcc() {
-    // One header holds them all, since each run of the compilers costs seconds.
-    let mut runner = TestRunner::deterministic();
-    let heads = prop::sample::select(vec![
-        "struct",
-        "struct",
-        "union",
-        "struct __attribute__((aligned(32)))",
-    ]);
-    let record = (heads, record_body())
-        .prop_map(|(head, body)| format!("typedef {head} {{ {body} }} r@;\n"));
-    let text: String = (0..60)
-        .map(|_| record.new_tree(&mut runner).unwrap().current())
-        .collect();
-    let numbered = text.split_inclusive('@').enumerate();
-    let text: String = numbered
-        .map(|(at, part)| part.replace('@', &at.to_string()))
-        .collect();
+fn random_declarations_agree_with_gcc() {
     let folder = scratch();
-    agrees_with_gcc(&write(folder.path(), "random.h", text), &Target::ALL);
+    let header = write(folder.path(), "random.h", random_header(150));
+    agrees_with_gcc(&header, &Target::ALL);
+    let subject = Subject::of_header("sample", &header);
+    assert_eq!(inventory::unaccounted_names(&subject), [""; 0]);
+    assert!(subject.library.items.len() > 150 && subject.library.skipped.len() < 60);
 }
 
 #[test]
 #[ignore = "run by `cargo xtask test`"]
 fn what_cannot_be_bound_is_listed_with_its_reason() {
     for (header, name, reason) in [
-        ("bitfields", "lamp_bits", "bit-fields"),
+        (
+            "bitfields",
+            "lamp_bits.tilt",
+            "5 bits from bit 1 of `bits1`",
+        ),
         ("variadic_inline", "quill_double", "inline"),
         ("macro_values", "POND_PACK", "parameters"),
         ("layouts", "CRATE_BRACE", "no constant"),

@@ -44,9 +44,19 @@ pub fn for_testing() -> Vec<&'static str> {
             "aarch64-linux-gnu-gcc",
             &["gcc-aarch64-linux-gnu", "libc6-dev-arm64-cross"],
         ),
+        ("git", &["git"]),
         ("qemu-aarch64", &["qemu-user"]),
     ]);
-    [for_generating(), for_building(), checkers].concat()
+    let headers = [
+        ("capstone/capstone.h", "libcapstone-dev"),
+        ("sqlite3.h", "libsqlite3-dev"),
+        ("zlib.h", "zlib1g-dev"),
+    ];
+    let absent = headers
+        .into_iter()
+        .filter(|(header, _)| !Path::new("/usr/include").join(header).exists());
+    let samples = absent.map(|(_, package)| package).collect();
+    [for_generating(), for_building(), checkers, samples].concat()
 }
 
 fn missing_programs(programs: &[(&str, &[&'static str])]) -> Vec<&'static str> {

@@ -11,11 +11,19 @@ pub fn test() -> Result<()> {
     ensure_supported_host()?;
     system::install(system::for_testing())?;
     fetch(&[Platform::Linux, Platform::Windows])?;
+    let has_micromamba = which::which("micromamba").is_ok();
+    for pin in Pin::older()?
+        .iter()
+        .filter(|pin| has_micromamba || !pin.needs_micromamba())
+    {
+        Cache::open()?.include_dirs(pin)?;
+    }
 
     // Tests whose names hold these words need something that not every distribution has.
     let optional = [
         ("libclang_14", system::provide_libclang(14)),
         ("libclang_19", system::provide_libclang(19)),
+        ("from_conda", has_micromamba),
         ("stock_includes", env::var_os("FASM_INCLUDE").is_some()),
         ("rust_on_win64", system::provide_rust_for_windows()),
     ];

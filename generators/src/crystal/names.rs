@@ -7,13 +7,15 @@ use dnnbind_headers::ir::{
 };
 
 use super::{old_names, words::Words};
-use crate::describe;
+use crate::{WordSet, describe};
 
-const KEYWORDS: &str = "abstract alias alignof annotation as asm begin break case class def do else \
+static KEYWORDS: WordSet = WordSet::new(
+    "abstract alias alignof annotation as asm begin break case class def do else \
     elsif end ensure enum extend false for fun if in include instance_alignof instance_sizeof lib \
     macro module next nil of offsetof out pointerof private protected require rescue return select \
     self sizeof struct super then true typeof uninitialized union unless until verbatim when while \
-    with yield initialize new allocate";
+    with yield initialize new allocate",
+);
 
 /// Crystal's own types that the generated code names.
 pub(super) const CORE_TYPES: &str = "Void Bool Pointer Proc StaticArray LibC Int8 Int16 Int32 Int64 UInt8 \
@@ -173,7 +175,7 @@ pub(super) fn params(signature: &Signature, naming: &Naming, scope: &mut Scope) 
 }
 
 pub(super) fn is_keyword(name: &str) -> bool {
-    KEYWORDS.split_whitespace().any(|keyword| keyword == name)
+    KEYWORDS.contains(name)
 }
 
 fn type_words(name: &str, naming: &Naming) -> Words {

@@ -1,6 +1,6 @@
 //! Structs and unions. Crystal has no way to ask for an alignment, so padding stands in for it.
 
-use dnnbind_headers::ir::{Index, Naming, PerTarget, Record, Target, Type};
+use dnnbind_headers::ir::{Index, Naming, PerTarget, Record, Scalar, Target, Type};
 
 use super::{
     names,
@@ -83,7 +83,12 @@ impl Shape {
             }
             if let Some(field) = record.fields.get(at) {
                 lines.extend(describe::quoted("#", &field.comment));
-                lines.push(format!("{} : {}", names[at], types.spell(&field.ty)));
+                // Crystal gives a union that has only `Bool`s the size 0.
+                let ty = match types.index.resolve(&field.ty) {
+                    Type::Scalar(Scalar::Bool) if record.union => "UInt8".to_owned(),
+                    _ => types.spell(&field.ty),
+                };
+                lines.push(format!("{} : {ty}", names[at]));
             }
         }
         lines

@@ -1,10 +1,9 @@
 //! C names as FASM symbols.
 
-use std::{collections::HashSet, sync::LazyLock};
+use crate::WordSet;
 
 /// The names that fasm refuses for a symbol, in any letter case.
-static RESERVED: LazyLock<HashSet<&str>> =
-    LazyLock::new(|| include_str!("reserved.txt").split_whitespace().collect());
+static RESERVED: WordSet = WordSet::new(include_str!("reserved.txt"));
 
 /// Instructions that never follow another word, so that a `struc` can have their name.
 const HARMLESS_FOR_TYPES: [&str; 2] = ["int1", "int3"];
@@ -13,7 +12,7 @@ const HARMLESS_FOR_TYPES: [&str; 2] = ["int1", "int3"];
 /// `eax_` moves along too, so that two C names never become one.
 pub(super) fn symbol(name: &str) -> String {
     let stem = name.trim_end_matches('_');
-    let is_reserved = stem.len() <= 20 && RESERVED.contains(stem.to_ascii_lowercase().as_str());
+    let is_reserved = stem.len() <= 20 && RESERVED.contains(&stem.to_ascii_lowercase());
     if is_reserved {
         format!("{name}_")
     } else {

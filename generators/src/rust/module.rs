@@ -115,10 +115,13 @@ impl<'a> Module<'a> {
                 self.skipped.push(item.skipped(reason));
                 return None;
             }
-            Kind::Constant(constant) => pretty(per_target(|target| {
-                let (ty, value) = self.constant(constant, target);
-                quote!(#attributes pub const #name: #ty = #value;)
-            })),
+            Kind::Constant(constant) => pretty(per_target(
+                |target| constant.value.on(target),
+                |target| {
+                    let (ty, value) = self.constant(constant, target);
+                    quote!(#attributes pub const #name: #ty = #value;)
+                },
+            )),
         })
     }
 

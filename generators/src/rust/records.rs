@@ -14,9 +14,21 @@ pub(super) fn record<'a>(
     record: &'a Record,
 ) -> TokenStream {
     let padding = padding(index, record);
-    let definition = per_target(|target| {
+    let expressible = PerTarget::from_fn(|target| is_expressible(index, record, target));
+    let shape = |target| {
+        let gaps: Vec<_> = padding.iter().map(|gap| gap.on(target)).collect();
+        let offsets = &record.layout.on(target).offsets;
+        let bytes = (!expressible.on(target)).then(|| record.layout.on(target).size);
+        (
+            repr(index, record, target).to_string(),
+            gaps,
+            offsets,
+            bytes,
+        )
+    };
+    let definition = per_target(shape, |target| {
         let repr = repr(index, record, target);
-        let body = match is_expressible(index, record, target) {
+        let body = match expressible.on(target) {
             true => fields(record, &padding, target),
             false => {
                 let size = number(record.layout.on(target).size);
@@ -31,23 +43,23 @@ pub(super) fn record<'a>(
         }
     });
     let debug = record.union.then(|| quote!(debug_union!(#name);));
-    let assertions = per_target(|target| {
-        let layout = record.layout.on(target);
-        let (size, align) = (number(layout.size), number(layout.align));
-        let shown = record
-            .fields
-            .iter()
-            .filter(|_| is_expressible(index, record, target));
-        let fields = shown.map(|field| local_name(&field.name));
-        let offsets = layout.offsets.iter().map(|offset| number(*offset));
-        quote! {
-            const _: () = {
-                assert!(size_of::<#name>() == #size);
-                assert!(align_of::<#name>() == #align);
-                #(assert!(offset_of!(#name, #fields) == #offsets);)*
-            };
-        }
-    });
+    let assertions = per_target(
+        |target| (record.layout.on(target), expressible.on(target)),
+        |target| {
+            let layout = record.layout.on(target);
+            let (size, align) = (number(layout.size), number(layout.align));
+            let shown = record.fields.iter().filter(|_| *expressible.on(target));
+            let fields = shown.map(|field| local_name(&field.name));
+            let offsets = layout.offsets.iter().map(|offset| number(*offset));
+            quote! {
+                const _: () = {
+                    assert!(size_of::<#name>() == #size);
+                    assert!(align_of::<#name>() == #align);
+                    #(assert!(offset_of!(#name, #fields) == #offsets);)*
+                };
+            }
+        },
+    );
     quote!(#definition zeroed_default!(#name); #debug #assertions)
 }
 
@@ -73,9 +85,12 @@ pub(super) fn has_filler<'a>(index: &Index<'a>, record: &'a Record) -> bool {
 }
 
 fn padding<'a>(index: &Index<'a>, record: &'a Record) -> Vec<PerTarget<u64>> {
+    let limit =
+        PerTarget::from_fn(|target| layout::packing(index, record, target).unwrap_or(u64::MAX));
     let field_align = |ty, target| {
-        let limit = layout::packing(index, record, target).unwrap_or(u64::MAX);
-        layout::extent(index, ty, target).align.min(limit)
+        layout::extent(index, ty, target)
+            .align
+            .min(*limit.on(target))
     };
     layout::padding(index, record, field_align, |target| {
         record.layout.on(target).align

@@ -4,31 +4,32 @@ use dnnbind_headers::ir::{PerTarget, Scalar, Signature, Target, Type};
 use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::{format_ident, quote};
 
+use crate::WordSet;
+
 /// A field or parameter: as in C, raw where it is a keyword.
 pub(super) fn local_name(name: &str) -> Ident {
-    const KEYWORDS: &str = "abstract as async await become box break const continue do dyn else enum \
+    static KEYWORDS: WordSet = WordSet::new(
+        "abstract as async await become box break const continue do dyn else enum \
         extern false final fn for gen if impl in let loop macro match mod move mut override priv pub \
-        ref return static struct trait true try type typeof unsafe unsized use virtual where while yield";
+        ref return static struct trait true try type typeof unsafe unsized use virtual where while yield",
+    );
     // `self_` moves along too, so that two C names never become one.
     match name.trim_end_matches('_') {
         "self" | "Self" | "super" | "crate" | "" => format_ident!("{name}_"),
-        _ if name.len() <= 8 && KEYWORDS.split(' ').any(|keyword| keyword == name) => {
-            Ident::new_raw(name, Span::call_site())
-        }
+        _ if KEYWORDS.contains(name) => Ident::new_raw(name, Span::call_site()),
         _ => Ident::new(name, Span::call_site()),
     }
 }
 
 /// An item: it must also leave alone the names that the generated code itself uses.
 pub(super) fn item_name(name: &str) -> Ident {
-    const USED: &str = "Option LIBRARY linked SYMBOL Function function address f name str bool \
+    static USED: WordSet = WordSet::new(
+        "Option LIBRARY linked SYMBOL Function function address f name str bool \
         Error ErrorKind Library Loaded Version PLAN bindings loader macros shared \
         u8 u16 u32 u64 usize i8 i16 i32 i64 isize f32 f64 size_of align_of c_void c_char c_schar \
-        c_uchar c_short c_ushort c_int c_uint c_long c_ulong c_longlong c_ulonglong";
-    match USED
-        .split(' ')
-        .any(|used| used == name.trim_end_matches('_'))
-    {
+        c_uchar c_short c_ushort c_int c_uint c_long c_ulong c_longlong c_ulonglong",
+    );
+    match USED.contains(name.trim_end_matches('_')) {
         true => format_ident!("{name}_"),
         false => local_name(name),
     }
@@ -111,13 +112,17 @@ pub(super) fn number(value: impl Into<i128>) -> Literal {
     Literal::i128_unsuffixed(value.into())
 }
 
-/// `code` once if it is the same on all targets, else once for each under a `cfg`.
-pub(super) fn per_target(code: impl Fn(Target) -> TokenStream) -> TokenStream {
+/// `code` once if the `facts` that it rests on are the same on all targets, else once for each
+/// under a `cfg`.
+pub(super) fn per_target<T: PartialEq>(
+    facts: impl Fn(Target) -> T,
+    code: impl Fn(Target) -> TokenStream,
+) -> TokenStream {
     let variant = |target, condition| {
         let code = code(target);
         quote!(#[cfg(#condition)] #code)
     };
-    match PerTarget::from_fn(|target| code(target).to_string()) {
+    match PerTarget::from_fn(facts) {
         PerTarget::All(_) => code(Target::LinuxX86_64),
         PerTarget::Each {
             linux_x86_64,

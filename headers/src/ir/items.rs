@@ -216,12 +216,12 @@ pub struct Record {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Field {
-    /// Its C name, or `anon1`, `anon2` and so on for unnamed members.
+    /// Its C name; `anonN` for an unnamed member, `bitsN` for the bytes of a row of bit-fields.
     pub name: String,
     /// Its type.
     #[serde(rename = "type")]
     pub ty: Type,
-    /// Whether C reaches its fields as if they were the outer record's.
+    /// Whether C has no name for it. It reaches such a record's fields as the outer record's.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unnamed: bool,
     /// As in [`Notes::comment`].

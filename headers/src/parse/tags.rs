@@ -139,7 +139,8 @@ impl<'a> Reader<'a> {
         let mut fields: Vec<Field> = Vec::new();
         for &member in &members {
             if member.is_bit_field() {
-                return Err("it has bit-fields".to_owned());
+                self.add_bit_field(member, name, &members, &mut fields, &mut layout)?;
+                continue;
             }
             let member_type = member.get_type().ok_or("libclang gives a field no type")?;
             let unnamed = written_tag(member_type).is_some_and(|t| t.is_anonymous_record_decl());
@@ -148,8 +149,8 @@ impl<'a> Reader<'a> {
             } else {
                 plain_name(name_of(member))?
             };
-            while unnamed && members.iter().any(|other| name_of(*other) == field_name) {
-                field_name.push('_');
+            if unnamed {
+                field_name = unused_name(field_name, &members);
             }
             let bits = member.get_offset_of_field();
             layout
@@ -162,7 +163,7 @@ impl<'a> Reader<'a> {
                 comment: String::new(),
             });
         }
-        if self.compiler.keeps_comments {
+        if self.compiler.keeps_comments && fields.len() == members.len() {
             self.attach_comments(
                 tag,
                 &members,
@@ -178,6 +179,61 @@ impl<'a> Reader<'a> {
             fields,
             layout: PerTarget::All(layout),
         })
+    }
+
+    /// Bit-fields in a row become one array of the bytes that hold them.
+    fn add_bit_field(
+        &mut self,
+        member: Entity<'a>,
+        record: &str,
+        members: &[Entity],
+        fields: &mut Vec<Field>,
+        layout: &mut Layout,
+    ) -> Result<(), Reason> {
+        let Some(name) = member.get_name().filter(|name| is_identifier(name)) else {
+            return Ok(());
+        };
+        let first = member
+            .get_offset_of_field()
+            .map_err(|error| error.to_string())? as u64;
+        let width = member.get_bit_field_width().unwrap_or(0) as u64;
+        if !fields
+            .last()
+            .is_some_and(|last| last.unnamed && matches!(last.ty, Type::Array { .. }))
+        {
+            let count = fields.iter().filter(|field| field.unnamed).count();
+            layout.offsets.push(first / 8);
+            fields.push(Field {
+                name: unused_name(format!("bits{}", count + 1), members),
+                ty: Type::Array {
+                    of: Box::new(Type::Scalar(Scalar::U8)),
+                    len: 0,
+                },
+                unnamed: true,
+                comment: String::new(),
+            });
+        }
+        if let (
+            Some(Field {
+                name: bytes,
+                ty: Type::Array { len, .. },
+                ..
+            }),
+            Some(start),
+        ) = (fields.last_mut(), layout.offsets.last())
+        {
+            let bit = first - start * 8;
+            *len = (bit + width).div_ceil(8).max(*len);
+            let reason =
+                format!("it is a bit-field: on Linux, {width} bits from bit {bit} of `{bytes}`");
+            self.add(
+                member,
+                format!("{record}.{name}"),
+                Notes::default(),
+                Err(reason),
+            );
+        }
+        Ok(())
     }
 
     fn enumeration(&mut self, tag: Entity<'a>, spelling: Spelling) -> Result<Enum, Reason> {
@@ -268,6 +324,13 @@ impl<'a> Reader<'a> {
             Err(reason) => self.add(tag, "(nameless enum)".into(), Notes::default(), Err(reason)),
         }
     }
+}
+
+fn unused_name(mut name: String, members: &[Entity]) -> String {
+    while members.iter().any(|member| name_of(*member) == name) {
+        name.push('_');
+    }
+    name
 }
 
 /// The tag as written. For a nameless one, libclang 16 and later invent a name, so it cannot be

@@ -102,6 +102,13 @@ impl Pin {
         Self::read(|file| &file.older)
     }
 
+    /// Whether a package of it comes from conda-forge.
+    pub fn needs_micromamba(&self) -> bool {
+        self.packages
+            .iter()
+            .any(|(_, package)| matches!(package.registry, Registry::CondaForge))
+    }
+
     fn read(list: fn(&PinsFile) -> &Vec<LibraryEntry>) -> Result<Vec<Self>, Error> {
         let what = "pins.toml";
         let file: PinsFile = versioned::from_toml(what, PINS, FORMAT)?;

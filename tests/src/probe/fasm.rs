@@ -59,24 +59,39 @@ pub(super) fn ask(
         .collect())
 }
 
+/// The documented rule: a name that fasm reserves gets `_`.
+fn symbol(name: &str) -> String {
+    let mut reserved = include_str!("../../../generators/src/fasm/reserved.txt").split_whitespace();
+    let stem = name.trim_end_matches('_');
+    let is_kept = name.len() > 20 || ["int1", "int3"].contains(&name);
+    match !is_kept && reserved.any(|word| word.eq_ignore_ascii_case(stem)) {
+        true => format!("{name}_"),
+        false => name.to_owned(),
+    }
+}
+
 fn lines(question: &Question) -> String {
     match question {
-        Question::Constant(name, reading) => match reading {
-            Reading::Integer | Reading::Enum => format!("probe.number {name}"),
-            Reading::Address | Reading::DoubleBits => format!("dq {name}, 0"),
-            Reading::FloatBits => format!("dd {name}, 0, 0, 0"),
-            Reading::Length => format!("probe.at = 0\nprobe.text {name}\ndq probe.length, 0"),
-            Reading::Byte(at) => format!("probe.at = {at}\nprobe.text {name}\ndq probe.byte, 0"),
+        Question::Constant(name, reading) => match (symbol(name), reading) {
+            (name, Reading::Integer | Reading::Enum) => format!("probe.number {name}"),
+            (name, Reading::Address | Reading::DoubleBits) => format!("dq {name}, 0"),
+            (name, Reading::FloatBits) => format!("dd {name}, 0, 0, 0"),
+            (name, Reading::Length) => {
+                format!("probe.at = 0\nprobe.text {name}\ndq probe.length, 0")
+            }
+            (name, Reading::Byte(at)) => {
+                format!("probe.at = {at}\nprobe.text {name}\ndq probe.byte, 0")
+            }
         },
         Question::Size(item) => {
             // What an instance really takes, which must also be what `sizeof` says.
-            let name = &item.name;
+            let name = symbol(&item.name);
             format!(
                 "virtual at 0\nprobe.instance.{name} {name}\nprobe.size = $\nend virtual\n\
                  assert probe.size = sizeof.{name}\ndq probe.size, 0"
             )
         }
-        Question::Align(item) => format!("dq alignof.{}, 0", item.name),
-        Question::Offset(path) => format!("dq {}.{}, 0", path[0].0.name, c_path(path)),
+        Question::Align(item) => format!("dq alignof.{}, 0", symbol(&item.name)),
+        Question::Offset(path) => format!("dq {}.{}, 0", symbol(&path[0].0.name), c_path(path)),
     }
 }

@@ -142,7 +142,15 @@ pub fn compare(
     language: Language,
     target: Target,
 ) -> Result<usize, String> {
-    let questions = questions(&subject.library, target);
+    let mut questions = questions(&subject.library, target);
+    // What this language lists as skipped has no value or fields to ask about.
+    let skipped = dnnbind_gen::generate(language, std::slice::from_ref(&subject.library)).skipped;
+    let is_skipped = |name: &str| skipped.iter().any(|(_, each)| each.name == name);
+    questions.retain(|question| match question {
+        Question::Constant(name, _) => !is_skipped(name),
+        Question::Offset(path) => !path.iter().any(|(item, _)| is_skipped(&item.name)),
+        _ => true,
+    });
     let ask = match language {
         Language::Rust => rust::ask,
         Language::Fasm => fasm::ask,

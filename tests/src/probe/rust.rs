@@ -51,26 +51,41 @@ pub(super) fn ask(
     Ok(numbers(&try_run(&mut launch(&program, target, &[]))?))
 }
 
+/// The documented rule: a name that cannot be raw, or that the crate uses, gets `_`.
+fn ident(name: &str, is_item: bool) -> String {
+    let stem = name.trim_end_matches('_');
+    let is_taken = is_item && ["Option", "Error", "u32", "usize", "name"].contains(&stem);
+    let cannot_be_raw = ["self", "Self", "super", "crate", ""].contains(&stem);
+    format!(
+        "r#{name}{}",
+        if is_taken || cannot_be_raw { "_" } else { "" }
+    )
+}
+
 fn expression(question: &Question) -> String {
+    let item = |name: &str| format!("sys::{}", ident(name, true));
     match question {
         Question::Constant(name, reading) => {
-            let rest = match reading {
-                Reading::Integer => String::new(),
-                Reading::Enum => ".0".to_owned(),
-                Reading::Address => " as usize".to_owned(),
-                Reading::FloatBits | Reading::DoubleBits => ".to_bits()".to_owned(),
-                Reading::Length => ".count_bytes()".to_owned(),
-                Reading::Byte(at) => format!(".to_bytes()[{at}]"),
-            };
-            format!("sys::r#{name}{rest}")
+            item(name)
+                + &match reading {
+                    Reading::Integer => String::new(),
+                    Reading::Enum => ".0".to_owned(),
+                    Reading::Address => " as usize".to_owned(),
+                    Reading::FloatBits | Reading::DoubleBits => ".to_bits()".to_owned(),
+                    Reading::Length => ".count_bytes()".to_owned(),
+                    Reading::Byte(at) => format!(".to_bytes()[{at}]"),
+                }
         }
-        Question::Size(item) => format!("size_of::<sys::r#{}>()", item.name),
-        Question::Align(item) => format!("align_of::<sys::r#{}>()", item.name),
+        Question::Size(ty) => format!("size_of::<{}>()", item(&ty.name)),
+        Question::Align(ty) => format!("align_of::<{}>()", item(&ty.name)),
         Question::Offset(path) => {
-            let fields: Vec<_> = path.iter().map(|(_, f)| format!("r#{}", f.name)).collect();
+            let fields: Vec<_> = path
+                .iter()
+                .map(|(_, field)| ident(&field.name, false))
+                .collect();
             format!(
-                "std::mem::offset_of!(sys::r#{}, {})",
-                path[0].0.name,
+                "std::mem::offset_of!({}, {})",
+                item(&path[0].0.name),
                 fields.join(".")
             )
         }
