@@ -1,5 +1,6 @@
 //! Turns the IR into bindings. Each emitter is a pure function from libraries to [`Files`].
 
+mod checked;
 mod crystal;
 mod describe;
 mod fasm;
@@ -46,6 +47,14 @@ pub fn generate(language: Language, libraries: &[Library]) -> Bindings {
     let report = skipped_report(libraries, &bindings.skipped);
     bindings.files.add("SKIPPED.txt", "#", report);
     bindings
+}
+
+/// Writes the module `checked` of the crate `dnnbind`: `library` with `Result`s and owning types.
+///
+/// It builds on that crate's hand-written helpers, so it is of no use by itself.
+#[doc(hidden)]
+pub fn checked_layer(library: &Library) -> Files {
+    checked::emit(library)
 }
 
 fn skipped_report(libraries: &[Library], by_language: &[(String, Skipped)]) -> String {

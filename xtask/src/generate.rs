@@ -13,6 +13,7 @@ use dnnbind_headers::{
 use crate::{root, system};
 
 const SNAPSHOTS: &str = "headers/snapshots";
+const CHECKED: (&str, &str) = ("cudnn", "runtime/src/checked");
 const OUTPUTS: [(Language, &str); 3] = [
     (Language::Rust, "runtime/sys"),
     (Language::Fasm, "output/fasm"),
@@ -56,6 +57,8 @@ pub fn run(check: bool, offline: bool, parse_older: bool) -> Result<()> {
         skipped_by_language.push((folder, bindings.skipped.len()));
         folders.push((folder, bindings.files));
     }
+    let checked = libraries.iter().filter(|each| each.info.name == CHECKED.0);
+    folders.extend(checked.map(|library| (CHECKED.1, dnnbind_gen::checked_layer(library))));
 
     let mut changes = Vec::new();
     for (folder, files) in folders {

@@ -13,7 +13,12 @@ use std::{
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
-const GENERATED: [&str; 3] = ["headers/snapshots", "output", "runtime/sys"];
+const GENERATED: [&str; 4] = [
+    "headers/snapshots",
+    "output",
+    "runtime/sys",
+    "runtime/src/checked",
+];
 
 fn generated_files(root: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     let entries = GENERATED

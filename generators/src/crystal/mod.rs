@@ -4,7 +4,7 @@ mod block;
 mod names;
 mod records;
 mod types;
-mod words;
+pub(crate) mod words;
 
 use std::collections::HashMap;
 

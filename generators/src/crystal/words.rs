@@ -3,7 +3,7 @@
 use dnnbind_headers::ir::Naming;
 
 #[derive(Clone, Debug)]
-pub(super) struct Words(Vec<String>);
+pub(crate) struct Words(Vec<String>);
 
 impl Words {
     /// The lower-case words of `name`, without the library's prefix.

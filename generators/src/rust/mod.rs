@@ -1,8 +1,9 @@
 //! The Rust emitter: the package `dnnbind-sys`.
 
-mod module;
+pub(crate) mod module;
+mod plan;
 mod records;
-mod types;
+pub(crate) mod types;
 
 use askama::Template;
 use dnnbind_headers::ir::Library;
@@ -56,7 +57,9 @@ pub(crate) fn emit(libraries: &[Library]) -> Bindings {
     files.add("Cargo.toml", "#", render(&Manifest { version, libraries }));
     files.add("rustfmt.toml", "#", "disable_all_formatting = true");
     files.add("src/lib.rs", "//", render(&CrateRoot { libraries }));
-    files.add("src/loader.rs", "//", include_str!("support/loader.rs"));
+    for (name, text) in plan::LOADER {
+        files.add(format!("src/loader/{name}"), "//", text);
+    }
     files.add("src/macros.rs", "//", include_str!("support/macros.rs"));
     bindings
 }

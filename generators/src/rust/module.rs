@@ -180,13 +180,12 @@ impl<'a> Module<'a> {
         }
         let (linux, windows) = (&library.info.files.linux, &library.info.files.windows);
         let variable = format!("DNNBIND_{}_DIR", library.info.name.to_uppercase());
-        let siblings = &library.info.files.siblings;
         let block = quote! {
             #[files(linux = #linux, windows = #windows, variable = #variable)]
-            #[siblings(#(#siblings),*)]
             unsafe extern "C" { #(#declarations)* }
         };
-        vec![invocation("functions", block), pretty(aliases)]
+        let plan = pretty(super::plan::constant(library, &variable));
+        vec![plan, invocation("functions", block), pretty(aliases)]
     }
 
     fn refusal(&self, function: &'a Function) -> Option<&'static str> {
@@ -230,12 +229,12 @@ fn attributes(description: String, notes: &Notes) -> TokenStream {
     quote!(#[doc = #doc] #deprecated)
 }
 
-fn pretty(tokens: TokenStream) -> String {
+pub(crate) fn pretty(tokens: TokenStream) -> String {
     prettyplease::unparse(&syn::parse2(tokens).expect("the emitter writes valid Rust"))
 }
 
 /// A macro call around a declaration. The printer would not lay out the inside of a macro.
-fn invocation(name: &str, declaration: TokenStream) -> String {
+pub(crate) fn invocation(name: &str, declaration: TokenStream) -> String {
     let body = pretty(declaration);
     let indented: String = body.lines().flat_map(|line| ["    ", line, "\n"]).collect();
     format!("{name}! {{\n{indented}}}\n")

@@ -5,7 +5,7 @@ use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::{format_ident, quote};
 
 /// A field or parameter: as in C, raw where it is a keyword.
-pub(super) fn local_name(name: &str) -> Ident {
+pub(crate) fn local_name(name: &str) -> Ident {
     match name {
         "self" | "Self" | "super" | "crate" | "_" => format_ident!("{name}_"),
         _ if name == "gen" || syn::parse_str::<Ident>(name).is_err() => {
@@ -16,7 +16,7 @@ pub(super) fn local_name(name: &str) -> Ident {
 }
 
 /// An item: it must also leave alone the names that the generated code itself uses.
-pub(super) fn item_name(name: &str) -> Ident {
+pub(crate) fn item_name(name: &str) -> Ident {
     const USED: &str = "Option LIBRARY linked SYMBOL Function function address f name str bool \
         u8 u16 u32 u64 usize i8 i16 i32 i64 isize f32 f64 size_of align_of c_void c_char c_schar \
         c_uchar c_short c_ushort c_int c_uint c_long c_ulong c_longlong c_ulonglong";
@@ -26,7 +26,7 @@ pub(super) fn item_name(name: &str) -> Ident {
     }
 }
 
-pub(super) fn scalar(scalar: Scalar) -> Ident {
+pub(crate) fn scalar(scalar: Scalar) -> Ident {
     let name = match scalar {
         Scalar::Bool => "bool",
         Scalar::Char => "c_char",

@@ -2,6 +2,7 @@
 
 mod doxygen;
 mod history;
+mod runtime;
 
 use std::{collections::HashSet, mem};
 
@@ -61,7 +62,10 @@ fn info(profile: &Profile, version: &str, names: &HashSet<String>) -> Info {
             .filter(|status| names.contains(&status.ty)),
         files: profile.files.clone(),
         naming: profile.naming.clone(),
+        loading: profile.loading.clone(),
+        safety: profile.safety.clone(),
     };
+    runtime::fit(&mut info, names);
     let major = info.major().to_owned();
     let files = &mut info.files;
     for file in files

@@ -3,6 +3,8 @@
 mod file;
 mod index;
 mod items;
+mod loading;
+mod safety;
 mod target;
 mod types;
 mod validate;
@@ -11,6 +13,8 @@ use serde::{Deserialize, Serialize};
 
 pub use index::{Extent, Index};
 pub use items::*;
+pub use loading::{Companion, Loading, Places, Sibling, VersionQuery};
+pub use safety::{Hazard, Safety};
 pub use target::{PerTarget, Target};
 pub use types::*;
 
@@ -73,6 +77,12 @@ pub struct Info {
     /// How the C names are built, for languages that respell them.
     #[serde(default)]
     pub naming: Naming,
+    /// How the shared library is found and vetted.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub loading: Loading,
+    /// What makes its functions safe or unsafe, beyond their signatures.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub safety: Safety,
 }
 
 /// How a library's functions report failure.

@@ -4,6 +4,20 @@ use super::Profile;
 use crate::{Error, ir::Library};
 
 impl Profile {
+    /// The names and patterns in `loading` and `safety`, each with its table.
+    fn runtime_patterns(&self) -> impl Iterator<Item = (&'static str, &String)> {
+        let Self {
+            loading, safety, ..
+        } = self;
+        let companions = loading.companions.iter();
+        let of_loading = (loading.version.iter().map(|query| &query.function))
+            .chain(&loading.self_checks)
+            .chain(companions.flat_map(|c| c.needed_by.iter().chain([&c.version.function])));
+        let of_safety = (safety.vetted.iter().chain(&safety.sentinels))
+            .chain(safety.hazards.iter().flat_map(|hazard| &hazard.functions));
+        (of_loading.map(|name| ("loading", name))).chain(of_safety.map(|name| ("safety", name)))
+    }
+
     /// Fails if a key matches nothing in any of `versions`.
     pub fn check_keys(&self, versions: &[&Library]) -> Result<(), Error> {
         let items = || versions.iter().flat_map(|library| &library.items);
@@ -72,6 +86,10 @@ impl Profile {
                 partner.is_some() && partner == rule.destroyer(&item.name)
             });
             require("pair.create", &rule.create, used);
+        }
+        for (key, pattern) in self.runtime_patterns() {
+            let matcher = wildmatch::WildMatch::new(pattern);
+            require(key, pattern, names.iter().any(|name| matcher.matches(name)));
         }
         for prefix in &self.naming.prefixes {
             require(

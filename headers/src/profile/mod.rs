@@ -10,7 +10,7 @@ use serde::Deserialize;
 use crate::{
     Error,
     error::built_in,
-    ir::{Files, Naming, Status},
+    ir::{Files, Loading, Naming, Safety, Status},
     versioned,
 };
 
@@ -33,6 +33,10 @@ pub struct Profile {
     pub(crate) files: Files,
     #[serde(default)]
     pub(crate) naming: Naming,
+    #[serde(default)]
+    pub(crate) loading: Loading,
+    #[serde(default)]
+    pub(crate) safety: Safety,
     #[serde(default, rename = "function")]
     pub(crate) functions: Vec<FunctionRule>,
     #[serde(default, rename = "parameter")]

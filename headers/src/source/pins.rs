@@ -61,6 +61,7 @@ struct PinsFile {
     _format: u32,
     library: Vec<LibraryEntry>,
     older: Vec<LibraryEntry>,
+    testing: Vec<LibraryEntry>,
     package: BTreeMap<String, Package>,
 }
 
@@ -81,6 +82,11 @@ impl Pin {
     /// The releases that have only a snapshot, oldest first.
     pub fn older() -> Result<Vec<Self>, Error> {
         Self::read(|file| &file.older)
+    }
+
+    /// The binaries that only tests load. They have no snapshot.
+    pub fn for_tests() -> Result<Vec<Self>, Error> {
+        Self::read(|file| &file.testing)
     }
 
     fn read(list: fn(&PinsFile) -> &Vec<LibraryEntry>) -> Result<Vec<Self>, Error> {

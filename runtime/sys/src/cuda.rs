@@ -6708,9 +6708,26 @@ pub const RESOURCE_ABI_VERSION: c_int = 1;
 /// `RESOURCE_ABI_EXTERNAL_BYTES` is a constant from `cuda.h`.
 pub const RESOURCE_ABI_EXTERNAL_BYTES: c_int = 48;
 
+static DNNBIND_PLAN: crate::loader::Plan = crate::loader::Plan {
+    wanted: crate::loader::Wanted {
+        title: "CUDA driver",
+        file: if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" },
+        pip: &[],
+        usual: if cfg!(windows) { &[] } else { &[] },
+        install: &[("any", "NVIDIA's GPU driver, from https://www.nvidia.com/drivers")],
+    },
+    variable: "DNNBIND_CUDA_DIR",
+    release: crate::Version::new(13, 0, 96),
+    query: ::core::option::Option::None,
+    siblings: &[],
+    required: &[],
+    self_checks: &[],
+    companions: &[],
+    additions: &[],
+};
+
 functions! {
     #[files(linux = "libcuda.so.1", windows = "nvcuda.dll", variable = "DNNBIND_CUDA_DIR")]
-    #[siblings()]
     unsafe extern "C" {
         #[link_name = "cuGetErrorString"]
         /// `cuGetErrorString` is a function from `cuda.h`.

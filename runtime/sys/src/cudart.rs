@@ -6091,13 +6091,49 @@ pub const cudaTextureType2DLayered: c_int = 242;
 /// `cudaTextureTypeCubemapLayered` is a constant from `texture_types.h`.
 pub const cudaTextureTypeCubemapLayered: c_int = 252;
 
+static DNNBIND_PLAN: crate::loader::Plan = crate::loader::Plan {
+    wanted: crate::loader::Wanted {
+        title: "CUDA runtime",
+        file: if cfg!(windows) { "cudart64_13.dll" } else { "libcudart.so.13" },
+        pip: &[
+            "nvidia/cu13/lib",
+            "nvidia/cu13/bin/x86_64",
+            "nvidia/cuda_runtime/lib",
+            "nvidia/cuda_runtime/bin",
+        ],
+        usual: if cfg!(windows) {
+            &["$CUDA_PATH/bin", "$CUDA_PATH/bin/x64"]
+        } else {
+            &[
+                "$CUDA_PATH/lib64",
+                "$CUDA_HOME/lib64",
+                "/usr/local/cuda/lib64",
+                "/usr/local/cuda-13*/lib64",
+            ]
+        },
+        install: &[
+            (
+                "any",
+                "`pip install 'cuda-toolkit[cudart]==13.*'` in an active virtual environment, or the CUDA Toolkit 13",
+            ),
+        ],
+    },
+    variable: "DNNBIND_CUDART_DIR",
+    release: crate::Version::new(13, 0, 96),
+    query: ::core::option::Option::None,
+    siblings: &[],
+    required: &[],
+    self_checks: &[],
+    companions: &[],
+    additions: &[],
+};
+
 functions! {
     #[files(
         linux = "libcudart.so.13",
         windows = "cudart64_13.dll",
         variable = "DNNBIND_CUDART_DIR"
     )]
-    #[siblings()]
     unsafe extern "C" {
         #[link_name = "cudaDeviceReset"]
         /// `cudaDeviceReset` is a function from `cuda_runtime_api.h`.

@@ -3088,13 +3088,149 @@ pub const CUDNN_CNN_MINOR: c_int = 29;
 /// `CUDNN_CNN_PATCH` is a constant from `cudnn_cnn.h`.
 pub const CUDNN_CNN_PATCH: c_int = 0;
 
+static DNNBIND_PLAN: crate::loader::Plan = crate::loader::Plan {
+    wanted: crate::loader::Wanted {
+        title: "cuDNN",
+        file: if cfg!(windows) { "cudnn64_9.dll" } else { "libcudnn.so.9" },
+        pip: &["nvidia/cudnn/lib", "nvidia/cudnn/bin", "torch/lib"],
+        usual: if cfg!(windows) {
+            &[
+                "$CUDNN_PATH/bin",
+                "$CUDA_PATH/bin",
+                "$CUDA_PATH/bin/x64",
+                "$ProgramFiles/NVIDIA/CUDNN/v9*/bin",
+                "$ProgramFiles/NVIDIA/CUDNN/v9*/bin/*",
+                "$ProgramFiles/NVIDIA/CUDNN/v9*/bin/*/x64",
+            ]
+        } else {
+            &[
+                "$CUDNN_PATH/lib",
+                "$CUDA_PATH/lib64",
+                "$CUDA_HOME/lib64",
+                "/usr/local/cuda/lib64",
+                "/usr/local/cuda-*/lib64",
+                "/opt/cuda/lib64",
+            ]
+        },
+        install: &[
+            (
+                "any",
+                "`pip install 'nvidia-cudnn-cu13==9.*'` in an active virtual environment (-cu12 for a CUDA 12 driver)",
+            ),
+            ("debian", "`apt install libcudnn9-cuda-13` from NVIDIA's repository"),
+            ("fedora", "`dnf install libcudnn9-cuda-13` from NVIDIA's repository"),
+            (
+                "windows",
+                "NVIDIA's installer from https://developer.nvidia.com/cudnn-downloads",
+            ),
+        ],
+    },
+    variable: "DNNBIND_CUDNN_DIR",
+    release: crate::Version::new(9, 29, 0),
+    query: ::core::option::Option::Some(crate::loader::Query {
+        function: "cudnnGetVersion",
+        major_units: &[10000, 1000],
+        minor_unit: 100,
+    }),
+    siblings: &["libcudnn_*.so.9", "cudnn_*64_9.dll"],
+    required: &[
+        ("graph", crate::Version::new(9, 0, 0)),
+        ("ops", crate::Version::new(9, 0, 0)),
+        ("cnn", crate::Version::new(9, 0, 0)),
+        ("adv", crate::Version::new(9, 0, 0)),
+        ("heuristic", crate::Version::new(9, 0, 0)),
+        ("engines_precompiled", crate::Version::new(9, 0, 0)),
+        ("engines_runtime_compiled", crate::Version::new(9, 0, 0)),
+        ("engines_tensor_ir", crate::Version::new(9, 21, 0)),
+        ("ext", crate::Version::new(9, 22, 0)),
+    ],
+    self_checks: &[
+        "cudnnAdvVersionCheck",
+        "cudnnCnnVersionCheck",
+        "cudnnGraphVersionCheck",
+        "cudnnOpsVersionCheck",
+        "cudnnSubquadraticOpsVersionCheck",
+    ],
+    companions: &[
+        crate::loader::Companion {
+            wanted: crate::loader::Wanted {
+                title: "cuBLASLt",
+                file: if cfg!(windows) {
+                    "cublasLt64_{needed}.dll"
+                } else {
+                    "libcublasLt.so.{needed}"
+                },
+                pip: &[
+                    "nvidia/cu{needed}/lib",
+                    "nvidia/cu{needed}/bin/x86_64",
+                    "nvidia/cublas/lib",
+                    "nvidia/cublas/bin",
+                    "torch/lib",
+                ],
+                usual: if cfg!(windows) {
+                    &[
+                        "$CUDA_PATH/bin",
+                        "$CUDA_PATH/bin/x64",
+                        "$ProgramFiles/NVIDIA GPU Computing Toolkit/CUDA/v{needed}*/bin",
+                        "$ProgramFiles/NVIDIA GPU Computing Toolkit/CUDA/v{needed}*/bin/x64",
+                    ]
+                } else {
+                    &[
+                        "$CUDA_PATH/lib64",
+                        "$CUDA_HOME/lib64",
+                        "/usr/local/cuda/lib64",
+                        "/usr/local/cuda-{needed}*/lib64",
+                        "/opt/cuda/lib64",
+                    ]
+                },
+                install: &[
+                    (
+                        "any",
+                        "`pip install 'cuda-toolkit[cublas]=={needed}.*'` in an active virtual environment",
+                    ),
+                    (
+                        "debian",
+                        "`apt install libcublas-{needed}-0` from NVIDIA's repository",
+                    ),
+                    (
+                        "fedora",
+                        "`dnf install libcublas-{needed}-0` from NVIDIA's repository",
+                    ),
+                    (
+                        "windows",
+                        "the CUDA Toolkit {needed} from https://developer.nvidia.com/cuda-downloads",
+                    ),
+                ],
+            },
+            query: crate::loader::Query {
+                function: "cudnnGetCudartVersion",
+                major_units: &[1000],
+                minor_unit: 10,
+            },
+            needed_by: &["cudnnBackendCreateDescriptor", "cudnnCreate"],
+        },
+    ],
+    additions: &[
+        ("cudnnGetExecutionPlanWorkspaceSize", crate::Version::new(9, 23, 0)),
+        ("cudnnBackendPopulateCudaGraph", crate::Version::new(9, 5, 0)),
+        ("cudnnBackendUpdateCudaGraph", crate::Version::new(9, 5, 0)),
+        ("cudnnSubquadraticOpsVersionCheck", crate::Version::new(9, 22, 0)),
+        ("cudnnCausalConv1dForward", crate::Version::new(9, 22, 0)),
+        ("cudnnCausalConv1dBackward", crate::Version::new(9, 22, 0)),
+        ("cudnnFFTCausalConv1dForward", crate::Version::new(9, 26, 0)),
+        ("cudnnFFTCausalConv1dBackward", crate::Version::new(9, 26, 0)),
+        ("cudnnLongFFTCausalConv1dGetBufferSizes", crate::Version::new(9, 26, 0)),
+        ("cudnnLongFFTCausalConv1dForward", crate::Version::new(9, 26, 0)),
+        ("cudnnLongFFTCausalConv1dBackward", crate::Version::new(9, 26, 0)),
+    ],
+};
+
 functions! {
     #[files(
         linux = "libcudnn.so.9",
         windows = "cudnn64_9.dll",
         variable = "DNNBIND_CUDNN_DIR"
     )]
-    #[siblings("libcudnn_*.so.9", "cudnn_*64_9.dll")]
     unsafe extern "C" {
         #[link_name = "cudnnGetVersion"]
         /// `cudnnGetVersion` is a function from `cudnn_graph.h`. Present in 9.0.0 and later.

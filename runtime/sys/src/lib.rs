@@ -23,7 +23,7 @@ mod macros;
 #[allow(dead_code, reason = "the features decide what is used")]
 mod shared;
 
-pub use loader::{Error, ErrorKind, Library};
+pub use loader::{Error, ErrorKind, Library, Loaded, Version};
 
 #[cfg(feature = "cudnn")]
 pub mod cudnn;

@@ -58,13 +58,49 @@ opaque! {
 /// `nvrtcProgram` is a handle from `nvrtc.h`.
 pub type nvrtcProgram = *mut _nvrtcProgram;
 
+static DNNBIND_PLAN: crate::loader::Plan = crate::loader::Plan {
+    wanted: crate::loader::Wanted {
+        title: "NVRTC",
+        file: if cfg!(windows) { "nvrtc64_130_0.dll" } else { "libnvrtc.so.13" },
+        pip: &[
+            "nvidia/cu13/lib",
+            "nvidia/cu13/bin/x86_64",
+            "nvidia/cuda_nvrtc/lib",
+            "nvidia/cuda_nvrtc/bin",
+        ],
+        usual: if cfg!(windows) {
+            &["$CUDA_PATH/bin", "$CUDA_PATH/bin/x64"]
+        } else {
+            &[
+                "$CUDA_PATH/lib64",
+                "$CUDA_HOME/lib64",
+                "/usr/local/cuda/lib64",
+                "/usr/local/cuda-13*/lib64",
+            ]
+        },
+        install: &[
+            (
+                "any",
+                "`pip install 'cuda-toolkit[nvrtc]==13.*'` in an active virtual environment, or the CUDA Toolkit 13",
+            ),
+        ],
+    },
+    variable: "DNNBIND_NVRTC_DIR",
+    release: crate::Version::new(13, 0, 88),
+    query: ::core::option::Option::None,
+    siblings: &[],
+    required: &[],
+    self_checks: &[],
+    companions: &[],
+    additions: &[],
+};
+
 functions! {
     #[files(
         linux = "libnvrtc.so.13",
         windows = "nvrtc64_130_0.dll",
         variable = "DNNBIND_NVRTC_DIR"
     )]
-    #[siblings()]
     unsafe extern "C" {
         #[link_name = "nvrtcGetErrorString"]
         /// `nvrtcGetErrorString` is a function from `nvrtc.h`.

@@ -85,7 +85,6 @@ macro_rules! debug_union {
 macro_rules! functions {
     (
         #[files(linux = $linux:literal, windows = $windows:literal, variable = $variable:literal)]
-        #[siblings($($sibling:literal),* $(,)?)]
         unsafe extern "C" {$(
             #[link_name = $symbol:literal]
             $(#[$attribute:meta])*
@@ -94,11 +93,7 @@ macro_rules! functions {
     ) => {
         #[doc = concat!("The library behind this module: `", $linux, "` or `", $windows, "`.")]
         #[doc = concat!("`", $variable, "` names the folder that it must come from.")]
-        pub static LIBRARY: $crate::Library = $crate::Library::new(
-            if cfg!(windows) { $windows } else { $linux },
-            &[$($sibling),*],
-            $variable,
-        );
+        pub static LIBRARY: $crate::Library = $crate::Library::new(&DNNBIND_PLAN);
 
         #[cfg(feature = "link")]
         mod linked {

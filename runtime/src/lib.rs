@@ -1,0 +1,46 @@
+//! cuDNN 9 for Rust. It builds with no CUDA installed, and finds cuDNN when the program runs.
+//!
+//! | layer | what it is |
+//! | --- | --- |
+//! | the items here | safe operations on [cudarc](https://docs.rs/cudarc)'s buffers and streams |
+//! | [`checked`] | every cuDNN function, with `Result`s and owning types; it needs no cudarc |
+//! | [`sys`] | the raw bindings, and the loader |
+//!
+//! ```no_run
+//! # #[cfg(feature = "safe")]
+//! # fn main() -> dnnbind::Result<()> {
+//! use dnnbind::{Cudnn, Layout, Pooling};
+//!
+//! let cudnn = Cudnn::on_device(0)?;
+//! let pooling = Pooling::max(&[2, 2]);
+//! let input = Layout::nchw(&[1, 1, 2, 4])?;
+//! let output = pooling.output(&input)?;
+//!
+//! let x = cudnn.stream().clone_htod(&[1f32, 2., 3., 4., 5., 6., 7., 8.])?;
+//! let mut y = cudnn.stream().alloc_zeros(output.buffer_len())?;
+//! cudnn.pooling_forward(&pooling, input.read(&x), output.write(&mut y))?;
+//! assert_eq!(cudnn.stream().clone_dtoh(&y)?, [6., 8.]);
+//! # Ok(())
+//! # }
+//! # #[cfg(not(feature = "safe"))]
+//! # fn main() {}
+//! ```
+//!
+//! When cuDNN does not load, the program `dnnbind-doctor` tells why.
+
+mod call;
+/// Every cuDNN function under a Rust name. Searching for the C name finds it.
+///
+/// A status becomes an [`Error`](crate::Error), out-parameters become the result, arrays become
+/// slices, and what is created is destroyed on drop. A function is `unsafe` if it takes a raw
+/// pointer or handle, or several objects that must agree.
+#[rustfmt::skip]
+pub mod checked;
+mod error;
+#[cfg(feature = "safe")]
+mod safe;
+
+pub use dnnbind_sys as sys;
+pub use error::{Error, Result};
+#[cfg(feature = "safe")]
+pub use {cudarc, half, safe::*};

@@ -1,0 +1,175 @@
+//! The settings of a convolution, and the descriptors that they come to.
+
+use super::{
+    Layout, Search,
+    element::compute_type,
+    window::{Window, spatial},
+};
+use crate::{
+    Result,
+    checked::{
+        self, ConvolutionDescriptor, ConvolutionMode, DataType, FilterDescriptor, MathType,
+        TensorDescriptor,
+    },
+    error::require,
+};
+
+/// The settings of a convolution over 1 to 3 spatial dimensions.
+///
+/// Unless set, it is a cross-correlation, as in most frameworks, with no padding, one group, and a
+/// stride and dilation of 1.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[must_use]
+pub struct Convolution {
+    window: Window,
+    groups: usize,
+    mode: ConvolutionMode,
+    math: Option<MathType>,
+    pub(super) search: Search,
+    pub(super) workspace_limit: usize,
+    pub(super) deterministic: bool,
+}
+
+impl Default for Convolution {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Convolution {
+    /// The default settings.
+    pub fn new() -> Self {
+        Self {
+            window: Window::default(),
+            groups: 1,
+            mode: ConvolutionMode::CROSS_CORRELATION,
+            math: None,
+            search: Search::Heuristic,
+            workspace_limit: 1 << 30,
+            deterministic: false,
+        }
+    }
+
+    /// How many zeros are added on both sides of each spatial dimension.
+    pub fn padding(mut self, padding: &[usize]) -> Self {
+        self.window.padding = padding.to_vec();
+        self
+    }
+
+    /// How far the filter moves along each spatial dimension.
+    pub fn stride(mut self, stride: &[usize]) -> Self {
+        self.window.stride = stride.to_vec();
+        self
+    }
+
+    /// How far apart the filter's taps are along each spatial dimension.
+    pub fn dilation(mut self, dilation: &[usize]) -> Self {
+        self.window.dilation = dilation.to_vec();
+        self
+    }
+
+    /// Splits the input and output channels into this many independent groups.
+    pub fn groups(self, groups: usize) -> Self {
+        Self { groups, ..self }
+    }
+
+    /// Mirrors the filter in each spatial dimension, as a convolution in mathematics does.
+    pub fn flipped(self) -> Self {
+        let mode = ConvolutionMode::CONVOLUTION;
+        Self { mode, ..self }
+    }
+
+    /// Which arithmetic units may be used.
+    ///
+    /// Unless set, tensor cores may, which rounds `f32` inputs to TF32. `FMA_MATH` forbids that.
+    pub fn math(self, math: MathType) -> Self {
+        let math = Some(math);
+        Self { math, ..self }
+    }
+
+    /// How the algorithm is chosen. The default is [`Search::Heuristic`].
+    pub fn search(self, search: Search) -> Self {
+        Self { search, ..self }
+    }
+
+    /// Passes over algorithms that need more scratch memory than this. The default is 1 GiB.
+    pub fn workspace_limit(self, bytes: usize) -> Self {
+        Self {
+            workspace_limit: bytes,
+            ..self
+        }
+    }
+
+    /// Passes over algorithms whose last bits can differ from run to run.
+    pub fn deterministic(self) -> Self {
+        Self {
+            deterministic: true,
+            ..self
+        }
+    }
+
+    /// The layout of the result, with the channels where `input` has them.
+    pub fn output(&self, input: &Layout, filter: &Layout) -> Result<Layout> {
+        let (x, w, groups) = (input.shape(), filter.shape(), self.groups);
+        require!(
+            x.len() == w.len(),
+            "the input {x:?} and the filter {w:?} must have as many dimensions"
+        );
+        let space = self.window.slide(w.get(2..).unwrap_or_default(), input)?;
+        require!(
+            w[1].checked_mul(groups) == Some(x[1]) && w[0] % groups == 0,
+            "with {groups} groups, the filter {w:?} does not fit the input {x:?}: its second \
+             dimension times the groups must be the input's, and its first a multiple of the groups"
+        );
+        input.reshaped(&[&[x[0], w[0]], &space[..]].concat())
+    }
+}
+
+/// The descriptors of a convolution whose shapes agree.
+pub(super) struct Problem {
+    pub convolution: ConvolutionDescriptor,
+    pub math: MathType,
+    pub x: TensorDescriptor,
+    pub w: FilterDescriptor,
+    pub y: TensorDescriptor,
+}
+
+impl Problem {
+    /// `y_name` is what the caller calls the tensor on the output side.
+    pub fn new(
+        settings: &Convolution,
+        data: DataType,
+        [x, w, y]: &[Layout; 3],
+        y_name: &str,
+    ) -> Result<Self> {
+        y.expect_shape(y_name, settings.output(x, w)?.shape())?;
+        let Window {
+            padding,
+            stride,
+            dilation,
+        } = &settings.window;
+        let mut convolution = checked::create_convolution_descriptor()?;
+        checked::set_convolution_nd_descriptor(
+            &mut convolution,
+            &spatial(padding, 0, x),
+            &spatial(stride, 1, x),
+            &spatial(dilation, 1, x),
+            settings.mode,
+            compute_type(data),
+        )?;
+        // It divides a dimension, so it fits.
+        checked::set_convolution_group_count(&mut convolution, settings.groups as i32)?;
+        let math = settings.math.unwrap_or(match data {
+            DataType::HALF | DataType::BFLOAT16 => MathType::TENSOR_OP_MATH,
+            _ => MathType::DEFAULT_MATH,
+        });
+        checked::set_convolution_math_type(&mut convolution, math)?;
+        Ok(Self {
+            convolution,
+            math,
+            x: x.describe(data)?,
+            w: w.describe_filter(data, x)?,
+            y: y.describe(data)?,
+        })
+    }
+}

@@ -1,0 +1,130 @@
+//! A cuDNN handle, kept together with the stream and context that it runs on.
+
+use std::{cell::RefCell, fmt, sync::Arc, time::Duration};
+
+use cudarc::driver::{self, CudaContext, CudaSlice, CudaStream, sys::CUevent_flags};
+
+use super::algorithms::Choices;
+use crate::{Result, checked, error::require};
+
+/// Runs cuDNN's operations on one stream.
+///
+/// Operations are queued and return at once, in order with all other work on that stream. A
+/// `Cudnn` can move to another thread but cannot be shared: give each thread its own.
+pub struct Cudnn {
+    // First, so that it is destroyed while the stream still keeps its context alive.
+    pub(super) handle: checked::Handle,
+    /// Scratch memory on `stream`. It only grows.
+    pub(super) workspace: RefCell<Option<CudaSlice<u8>>>,
+    pub(super) choices: RefCell<Choices>,
+    stream: Arc<CudaStream>,
+}
+
+impl Cudnn {
+    /// Loads cuDNN if need be, and makes a handle that runs on `stream`.
+    pub fn new(stream: Arc<CudaStream>) -> Result<Self> {
+        refuse_per_thread(&stream, "the stream")?;
+        stream.context().bind_to_thread()?;
+        let mut cudnn = Self {
+            // SAFETY: `stream` keeps the context alive, and each use and the drop bind it first.
+            handle: unsafe { checked::create() }?,
+            workspace: RefCell::default(),
+            choices: RefCell::default(),
+            stream: stream.clone(),
+        };
+        cudnn.set_stream(stream)?;
+        Ok(cudnn)
+    }
+
+    /// The same, on the default stream of a GPU. A missing driver is an error here, where
+    /// cudarc's `CudaContext::new` panics.
+    pub fn on_device(ordinal: usize) -> Result<Self> {
+        dnnbind_sys::cuda::LIBRARY.load()?;
+        let count = CudaContext::device_count()?;
+        require!(
+            i32::try_from(ordinal).is_ok_and(|ordinal| ordinal < count),
+            "there is no GPU {ordinal}: this process sees {count}, counted from 0"
+        );
+        Self::new(CudaContext::new(ordinal)?.default_stream())
+    }
+
+    /// The stream that operations are queued on.
+    pub fn stream(&self) -> &Arc<CudaStream> {
+        &self.stream
+    }
+
+    /// Queues later operations on another stream of the same context, after the earlier ones.
+    pub fn set_stream(&mut self, stream: Arc<CudaStream>) -> Result<()> {
+        refuse_per_thread(&stream, "the stream")?;
+        require!(
+            stream.context() == self.stream.context(),
+            "the stream belongs to another context; make a `Cudnn` for it"
+        );
+        self.bind()?;
+        if stream != self.stream {
+            // The handle has device memory of its own, which the earlier work may still use.
+            stream.join(&self.stream)?;
+        }
+        // SAFETY: the stream is of the handle's context, and is kept for as long as it is set.
+        unsafe { checked::set_stream(&self.handle, stream.cu_stream().cast()) }?;
+        self.stream = stream;
+        self.workspace.take();
+        Ok(())
+    }
+
+    /// Makes the handle's context current, and lends the handle for calls to [`checked`].
+    ///
+    /// # Safety
+    /// That context must still be current at each call, and the handle's stream must not be changed.
+    pub unsafe fn handle(&self) -> Result<&checked::Handle> {
+        self.bind().map(|()| &self.handle)
+    }
+
+    /// How long the GPU takes from before to after what `work` queues on the stream. It waits.
+    pub fn time(&self, work: impl FnOnce() -> Result<()>) -> Result<Duration> {
+        // cudarc would panic. Built for CUDA 13, it calls what drivers have from 12.8 on.
+        require!(
+            driver::sys::CUDA_VERSION < 13000
+                || dnnbind_sys::cuda::LIBRARY.exports("cuEventElapsedTime_v2")?,
+            "cudarc was built for a later CUDA than this driver has; upgrade the driver, or enable \
+             cudarc's feature for its version, such as `cuda-12040`"
+        );
+        let event = || (self.stream.context()).new_event(Some(CUevent_flags::CU_EVENT_DEFAULT));
+        let (start, end) = (event()?, event()?);
+        start.record(&self.stream)?;
+        work()?;
+        end.record(&self.stream)?;
+        let seconds = start.elapsed_ms(&end)? / 1000.0;
+        Ok(Duration::try_from_secs_f32(seconds).unwrap_or_default())
+    }
+
+    /// Makes the handle's context current, as every call that takes the handle needs.
+    pub(super) fn bind(&self) -> Result<()> {
+        Ok(self.stream.context().bind_to_thread()?)
+    }
+}
+
+impl Drop for Cudnn {
+    fn drop(&mut self) {
+        // Not `bind`, which gives up if cudarc has an earlier error to report.
+        // SAFETY: the stream keeps the context alive.
+        let bound = unsafe { driver::result::ctx::set_current(self.stream.context().cu_ctx()) };
+        self.stream.context().record_err(bound);
+    }
+}
+
+impl fmt::Debug for Cudnn {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Cudnn");
+        fields.field("stream", &self.stream).finish_non_exhaustive()
+    }
+}
+
+/// That stream is a different one on each thread, so nothing can be ordered against it.
+pub(super) fn refuse_per_thread(stream: &CudaStream, what: &str) -> Result<()> {
+    require!(
+        stream.cu_stream().addr() != dnnbind_sys::cuda::CU_STREAM_PER_THREAD.addr(),
+        "{what} is the per-thread stream, which cannot be kept in order; use `new_stream`"
+    );
+    Ok(())
+}

@@ -1,0 +1,152 @@
+//! Pooling, forward and backward.
+
+use super::{
+    Cudnn, Element, Input, Layout, Output,
+    launch::Launch,
+    window::{Window, spatial},
+};
+use crate::{
+    Result,
+    checked::{self, NanPropagation, PoolingDescriptor, PoolingMode},
+    error::require,
+};
+
+/// The settings of a pooling over 1 to 3 spatial dimensions. A maximum passes NaN on.
+///
+/// Unless set, there is no padding and the stride is the window's size.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Pooling {
+    mode: PoolingMode,
+    size: Vec<usize>,
+    window: Window,
+}
+
+impl Pooling {
+    /// The greatest value in each window.
+    pub fn max(window: &[usize]) -> Self {
+        Self::new(PoolingMode::MAX, window)
+    }
+
+    /// The same, with a backward pass that gives the same bits on every run.
+    pub fn max_deterministic(window: &[usize]) -> Self {
+        Self::new(PoolingMode::MAX_DETERMINISTIC, window)
+    }
+
+    /// The mean of each window, in which padding counts as zeros.
+    pub fn average(window: &[usize]) -> Self {
+        Self::new(PoolingMode::AVERAGE_COUNT_INCLUDE_PADDING, window)
+    }
+
+    /// The mean of the part of each window that is not padding.
+    pub fn average_without_padding(window: &[usize]) -> Self {
+        Self::new(PoolingMode::AVERAGE_COUNT_EXCLUDE_PADDING, window)
+    }
+
+    fn new(mode: PoolingMode, size: &[usize]) -> Self {
+        let (size, window) = (size.to_vec(), Window::default());
+        let stride = size.clone();
+        Self { mode, size, window }.stride(&stride)
+    }
+
+    /// How much is added on both sides of each spatial dimension. It must be less than the window.
+    pub fn padding(mut self, padding: &[usize]) -> Self {
+        self.window.padding = padding.to_vec();
+        self
+    }
+
+    /// How far the window moves along each spatial dimension.
+    pub fn stride(mut self, stride: &[usize]) -> Self {
+        self.window.stride = stride.to_vec();
+        self
+    }
+
+    /// The layout of the result for `input`, with the channels in the same place.
+    pub fn output(&self, input: &Layout) -> Result<Layout> {
+        let space = self.window.slide(&self.size, input)?;
+        let (size, padding) = (&self.size, &self.window.padding);
+        require!(
+            padding.iter().zip(size).all(|(pad, size)| pad < size),
+            "the padding {padding:?} must be less than the window {size:?}"
+        );
+        input.reshaped(&[&input.shape()[..2], &space].concat())
+    }
+
+    fn describe(&self, input: &Layout) -> Result<PoolingDescriptor> {
+        let mut descriptor = checked::create_pooling_descriptor()?;
+        checked::set_pooling_nd_descriptor(
+            &mut descriptor,
+            self.mode,
+            NanPropagation::PROPAGATE_NAN,
+            &spatial(&self.size, 1, input),
+            &spatial(&self.window.padding, 0, input),
+            &spatial(&self.window.stride, 1, input),
+        )?;
+        Ok(descriptor)
+    }
+}
+
+impl Cudnn {
+    /// Pools `x` into `y`.
+    pub fn pooling_forward<T: Element>(
+        &self,
+        pooling: &Pooling,
+        x: Input<T>,
+        y: Output<T>,
+    ) -> Result<()> {
+        (y.layout).expect_shape("y", pooling.output(&x.layout)?.shape())?;
+        let pooling = pooling.describe(&x.layout)?;
+        let mut launch = Launch::new(self)?;
+        let (x, y) = (launch.source("x", x)?, launch.target("y", y)?);
+        // SAFETY: the shapes agree, and `launch` vouches for the context, buffers and factors.
+        unsafe {
+            checked::pooling_forward(
+                &self.handle,
+                &pooling,
+                y.alpha.as_ptr(),
+                &x.descriptor,
+                x.data,
+                y.beta.as_ptr(),
+                &y.descriptor,
+                y.data,
+            )
+        }
+    }
+
+    /// The gradient `dx`, from the forward pass's `x` and `y` and the gradient `dy`.
+    ///
+    /// Each gradient must be laid out like its tensor.
+    pub fn pooling_backward<T: Element>(
+        &self,
+        pooling: &Pooling,
+        x: Input<T>,
+        y: Input<T>,
+        dy: Input<T>,
+        dx: Output<T>,
+    ) -> Result<()> {
+        (y.layout).expect_shape("y", pooling.output(&x.layout)?.shape())?;
+        dy.layout.expect_like("dy", &y.layout)?;
+        dx.layout.expect_like("dx", &x.layout)?;
+        let pooling = pooling.describe(&x.layout)?;
+        let mut launch = Launch::new(self)?;
+        let (x, y) = (launch.source("x", x)?, launch.source("y", y)?);
+        let (dy, dx) = (launch.source("dy", dy)?, launch.target("dx", dx)?);
+        // SAFETY: the shapes agree, and `launch` vouches for the context, buffers and factors.
+        unsafe {
+            checked::pooling_backward(
+                &self.handle,
+                &pooling,
+                dx.alpha.as_ptr(),
+                &y.descriptor,
+                y.data,
+                &dy.descriptor,
+                dy.data,
+                &x.descriptor,
+                x.data,
+                dx.beta.as_ptr(),
+                &dx.descriptor,
+                dx.data,
+            )
+        }
+    }
+}

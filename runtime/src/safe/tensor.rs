@@ -1,0 +1,70 @@
+//! A layout and a borrowed buffer, as one argument.
+
+use cudarc::driver::{CudaSlice, CudaView, CudaViewMut, DevicePtr, DevicePtrMut};
+
+use super::{Element, Layout};
+
+mod sealed {
+    // Safe code can implement cudarc's traits to give any address, so they cannot be the bound.
+    pub trait Sealed {}
+}
+
+/// Device memory that can be read: a `CudaSlice`, `CudaView` or `CudaViewMut`.
+pub trait Buffer<T>: DevicePtr<T> + sealed::Sealed {}
+
+/// Device memory that can be written: a `CudaSlice` or `CudaViewMut`.
+pub trait BufferMut<T>: DevicePtrMut<T> + sealed::Sealed {}
+
+impl<T> sealed::Sealed for CudaSlice<T> {}
+impl<T> sealed::Sealed for CudaView<'_, T> {}
+impl<T> sealed::Sealed for CudaViewMut<'_, T> {}
+impl<T> Buffer<T> for CudaSlice<T> {}
+impl<T> Buffer<T> for CudaView<'_, T> {}
+impl<T> Buffer<T> for CudaViewMut<'_, T> {}
+impl<T> BufferMut<T> for CudaSlice<T> {}
+impl<T> BufferMut<T> for CudaViewMut<'_, T> {}
+
+/// A tensor that an operation reads. [`Layout::read`] makes one.
+#[derive(Clone, Copy)]
+pub struct Input<'a, T> {
+    pub(crate) layout: Layout,
+    pub(crate) buffer: &'a dyn Buffer<T>,
+}
+
+/// A tensor that an operation writes. [`Layout::write`] makes one.
+pub struct Output<'a, T> {
+    pub(crate) layout: Layout,
+    pub(crate) buffer: &'a mut dyn BufferMut<T>,
+    pub(crate) alpha: f64,
+    pub(crate) beta: f64,
+}
+
+impl Layout {
+    /// `buffer` as a tensor to read. The operation checks its length and its device.
+    pub fn read<'a, T: Element>(&self, buffer: &'a impl Buffer<T>) -> Input<'a, T> {
+        let layout = *self;
+        Input { layout, buffer }
+    }
+
+    /// `buffer` as a tensor to overwrite. The operation checks its length and its device.
+    pub fn write<'a, T: Element>(&self, buffer: &'a mut impl BufferMut<T>) -> Output<'a, T> {
+        Output {
+            layout: *self,
+            buffer,
+            alpha: 1.0,
+            beta: 0.0,
+        }
+    }
+}
+
+impl<T> Output<'_, T> {
+    /// Stores `alpha * result + beta * previous contents`, where the default is 1 and 0.
+    #[must_use]
+    pub fn blend(self, alpha: f64, beta: f64) -> Self {
+        Self {
+            alpha,
+            beta,
+            ..self
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! Holds the safe layer against plain CPU computations. It needs a GPU, and fails without one.
+//!
+//! `safe-layer` runs all. `safe-layer quick` suits compute-sanitizer: it has fewer cases, and none
+//! that measure. `safe-layer edges PROGRAM` checks the example of that name.
+
+mod case;
+mod convolutions;
+mod data;
+mod edges;
+mod lifecycle;
+mod operations;
+mod reference;
+mod refusals;
+
+use std::{any::type_name, env, error::Error, marker::PhantomData};
+
+use dnnbind::{
+    Cudnn, checked,
+    half::{bf16, f16},
+};
+
+use case::Case;
+use data::{Order, Real};
+
+type Failure = Box<dyn Error + Send + Sync>;
+type Outcome = Result<(), Failure>;
+
+#[derive(Default)]
+struct Report {
+    passed: usize,
+    failed: usize,
+    /// Cases beyond what cuDNN computes, which gave the error that says so.
+    declined: usize,
+}
+
+impl Report {
+    fn record(&mut self, about: &str, outcome: Outcome) {
+        match outcome {
+            Ok(()) => self.passed += 1,
+            Err(error) => {
+                self.failed += 1;
+                println!("FAIL {about}: {error}");
+            }
+        }
+    }
+
+    fn operations<T: Real>(&mut self, cudnn: &Cudnn, order: Order, seed: u64, turns: usize) {
+        type Test<T> = fn(&mut Case<T>) -> Outcome;
+        let tests: [(&str, Test<T>); 7] = [
+            ("pooling", operations::pooling),
+            ("activation", operations::activation),
+            ("softmax", operations::softmax),
+            ("reduction", operations::reduction),
+            ("convolution", convolutions::passes),
+            ("search", convolutions::search),
+            ("fused", convolutions::fused),
+        ];
+        for (name, test) in tests {
+            for turn in 0..turns {
+                let element = type_name::<T>().rsplit(':').next().unwrap_or_default();
+                let mut case = Case {
+                    cudnn,
+                    rng: fastrand::Rng::with_seed(seed + turn as u64),
+                    order,
+                    turn,
+                    about: format!("{name} {element} {order:?}"),
+                    element: PhantomData,
+                };
+                let outcome = test(&mut case);
+                let says = |words| outcome.as_ref().is_err_and(|e| e.to_string().contains(words));
+                let is_beyond = match order {
+                    Order::Gaps => says("cuDNN has no Backward") || says("a softmax needs"),
+                    Order::Nhwc => element == "f64" && says("cuDNN has no"),
+                    Order::Nchw => false,
+                };
+                match is_beyond {
+                    true => self.declined += 1,
+                    false => self.record(&case.about, outcome),
+                }
+            }
+        }
+    }
+}
+
+fn main() -> Outcome {
+    let arguments: Vec<_> = env::args().skip(1).collect();
+    let quick = match &arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        [] => false,
+        ["quick"] => true,
+        ["edges", example] => return edges::check(example),
+        _ => return Err("usage: safe-layer [quick | edges PROGRAM]".into()),
+    };
+    let cudnn = Cudnn::on_device(0)?;
+    let (mut report, turns) = (Report::default(), if quick { 9 } else { 36 });
+    for (seed, order) in [(0, Order::Nchw), (1000, Order::Nhwc), (2000, Order::Gaps)] {
+        report.operations::<f16>(&cudnn, order, seed, turns);
+        report.operations::<bf16>(&cudnn, order, seed + 100, turns);
+        report.operations::<f32>(&cudnn, order, seed + 200, turns);
+        report.operations::<f64>(&cudnn, order, seed + 300, turns);
+    }
+    report.record("bad tensors", refusals::tensors(&cudnn));
+    report.record("bad settings", refusals::settings(&cudnn));
+    report.record("streams", lifecycle::streams(&cudnn));
+    report.record("threads", lifecycle::threads(&cudnn));
+    report.record("views", lifecycle::views(&cudnn));
+    if !quick {
+        report.record("timing", lifecycle::timing(&cudnn));
+        report.record("leaks", lifecycle::leaks(&cudnn));
+    }
+
+    let Report { passed, failed, declined } = report;
+    let (version, gpu) = (checked::get_version()?, cudnn.stream().context().name()?);
+    println!("cuDNN {version} on {gpu}: {passed} cases passed, {failed} failed, {declined} declined");
+    match failed {
+        0 => Ok(()),
+        _ => Err("some cases failed".into()),
+    }
+}
