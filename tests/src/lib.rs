@@ -4,6 +4,7 @@ pub mod inventory;
 pub mod probe;
 pub mod programs;
 pub mod recorder;
+pub mod runtime;
 mod subject;
 pub mod tools;
 

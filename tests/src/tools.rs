@@ -140,6 +140,8 @@ pub fn launch(program: &Path, target: Target, library_dirs: &[PathBuf]) -> Comma
         .map(|dir| dir.to_str().unwrap())
         .collect();
     command.env(variable, dirs.join(separator));
+    // The Rust loader prefers an active environment to the path.
+    command.env_remove("VIRTUAL_ENV").env_remove("CONDA_PREFIX");
     for (name, _) in env::vars_os() {
         if name.to_string_lossy().starts_with("DNNBIND_") {
             command.env_remove(name);

@@ -11,11 +11,14 @@ pub fn test() -> Result<()> {
     ensure_supported_host()?;
     system::install(system::for_testing())?;
     fetch(&[Platform::Linux, Platform::Windows])?;
+    fetch_binaries(Pin::for_tests()?, &[Platform::Linux, Platform::Windows])?;
 
     // Tests whose names hold these words need something that not every distribution has.
     let optional = [
         ("libclang_14", system::provide_libclang(14)),
         ("libclang_19", system::provide_libclang(19)),
+        ("stock_includes", env::var_os("FASM_INCLUDE").is_some()),
+        ("without_cuda", !system::has_cuda_libraries()),
         ("rust_on_win64", system::provide_rust_for_windows()),
     ];
     let unavailable = optional.iter().filter(|(_, available)| !available);
@@ -25,7 +28,9 @@ pub fn test() -> Result<()> {
     let outcome = run(&mut command);
 
     for (name, _) in unavailable {
-        println!("NOT RUN: the tests named *{name}*, whose tool could not be installed");
+        println!(
+            "NOT RUN: the tests named *{name}*, for want of what they need; see docs/testing.md"
+        );
     }
     println!("NOT RUN: the GPU tests; see `cargo xtask gpu-test`");
     outcome
@@ -40,11 +45,16 @@ pub fn gpu_test() -> Result<()> {
     let bundle = gpu_bundle(None)?;
     // The pinned libraries, so that the machine needs nothing but a driver.
     let mut folders = fetch(&[Platform::Linux])?;
+    let mut extras = Pin::for_tests()?;
+    extras.retain(|pin| pin.name == "cublas");
+    folders.extend(fetch_binaries(extras, &[Platform::Linux])?);
     folders.extend(env::split_paths(
         &env::var_os("LD_LIBRARY_PATH").unwrap_or_default(),
     ));
     folders.retain(|folder| !folder.as_os_str().is_empty());
-    run(Command::new(bundle.join("run.sh")).env("LD_LIBRARY_PATH", env::join_paths(folders)?))
+    let mut script = Command::new(bundle.join("run.sh"));
+    script.env_remove("VIRTUAL_ENV").env_remove("CONDA_PREFIX");
+    run(script.env("LD_LIBRARY_PATH", env::join_paths(folders)?))
 }
 
 pub fn gpu_bundle(out: Option<PathBuf>) -> Result<PathBuf> {
@@ -62,7 +72,7 @@ pub fn gpu_bundle(out: Option<PathBuf>) -> Result<PathBuf> {
     Ok(out)
 }
 
-fn ensure_supported_host() -> Result<()> {
+pub fn ensure_supported_host() -> Result<()> {
     let supported = cfg!(all(target_os = "linux", target_arch = "x86_64"));
     ensure!(
         supported,
@@ -72,10 +82,14 @@ fn ensure_supported_host() -> Result<()> {
 }
 
 /// Downloads what is not yet cached, and returns the folders of binaries.
-fn fetch(platforms: &[Platform]) -> Result<Vec<PathBuf>> {
+pub fn fetch(platforms: &[Platform]) -> Result<Vec<PathBuf>> {
+    fetch_binaries(Pin::current()?, platforms)
+}
+
+fn fetch_binaries(pins: Vec<Pin>, platforms: &[Platform]) -> Result<Vec<PathBuf>> {
     let cache = Cache::open()?;
     let mut folders = Vec::new();
-    for pin in Pin::current()? {
+    for pin in pins {
         cache.include_dirs(&pin)?;
         for platform in platforms {
             folders.push(cache.library_dir(&pin, *platform)?);
@@ -84,7 +98,7 @@ fn fetch(platforms: &[Platform]) -> Result<Vec<PathBuf>> {
     Ok(folders)
 }
 
-fn cargo(subcommand: &str) -> Command {
+pub fn cargo(subcommand: &str) -> Command {
     let mut command = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
     command.current_dir(root()).arg(subcommand);
     command

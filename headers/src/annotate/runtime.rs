@@ -19,15 +19,16 @@ pub(super) fn fit(info: &mut Info, names: &HashSet<String>) {
 
     let loading = &mut info.loading;
     loading.version.take_if(|v| !names.contains(&v.function));
-    loading
-        .required_siblings
-        .retain(|sibling| is_of_this_major(&sibling.since));
-    expand(&mut loading.self_checks);
-    // Without the list, a check could be the very call that aborts.
-    if loading.required_siblings.is_empty() {
+    let listed = &mut loading.required_siblings;
+    let was_listed = !listed.is_empty();
+    listed.retain(|sibling| is_of_this_major(&sibling.since));
+    // What is known about the parts and packages of one major version says nothing of another.
+    if was_listed && listed.is_empty() {
         loading.self_checks.clear();
         loading.companions.clear();
+        loading.places.install.clear();
     }
+    expand(&mut loading.self_checks);
     for companion in &mut loading.companions {
         expand(&mut companion.needed_by);
     }

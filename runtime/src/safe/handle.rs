@@ -1,18 +1,18 @@
 //! A cuDNN handle, kept together with the stream and context that it runs on.
 
-use std::{cell::RefCell, fmt, sync::Arc, time::Duration};
+use std::{cell::RefCell, fmt, mem, ptr, sync::Arc, time::Duration};
 
 use cudarc::driver::{self, CudaContext, CudaSlice, CudaStream, sys::CUevent_flags};
 
-use super::algorithms::Choices;
+use super::{algorithms::Choices, spare_handles};
 use crate::{Result, checked, error::require};
 
 /// Runs cuDNN's operations on one stream.
 ///
 /// Operations are queued and return at once, in order with all other work on that stream. A
 /// `Cudnn` can move to another thread but cannot be shared: give each thread its own.
+/// Dropping it waits for the stream.
 pub struct Cudnn {
-    // First, so that it is destroyed while the stream still keeps its context alive.
     pub(super) handle: checked::Handle,
     /// Scratch memory on `stream`. It only grows.
     pub(super) workspace: RefCell<Option<CudaSlice<u8>>>,
@@ -27,7 +27,7 @@ impl Cudnn {
         stream.context().bind_to_thread()?;
         let mut cudnn = Self {
             // SAFETY: `stream` keeps the context alive, and each use and the drop bind it first.
-            handle: unsafe { checked::create() }?,
+            handle: unsafe { spare_handles::take(stream.context()) }?,
             workspace: RefCell::default(),
             choices: RefCell::default(),
             stream: stream.clone(),
@@ -110,6 +110,10 @@ impl Drop for Cudnn {
         // SAFETY: the stream keeps the context alive.
         let bound = unsafe { driver::result::ctx::set_current(self.stream.context().cu_ctx()) };
         self.stream.context().record_err(bound);
+        // SAFETY: the stand-in is only dropped.
+        let stand_in = unsafe { checked::Handle::from_raw(ptr::null_mut()) };
+        // SAFETY: the handle was taken for this context, which is current.
+        unsafe { spare_handles::give_back(mem::replace(&mut self.handle, stand_in), &self.stream) };
     }
 }
 

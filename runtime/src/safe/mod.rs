@@ -11,6 +11,7 @@ mod layout;
 mod pooling;
 mod reduction;
 mod softmax;
+mod spare_handles;
 mod tensor;
 mod window;
 

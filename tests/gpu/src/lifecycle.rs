@@ -1,6 +1,6 @@
 //! Leaks, threads, streams, views and timing.
 
-use std::{fs, thread, time::Instant};
+use std::{fs, sync::Arc, thread, time::Instant};
 
 use dnnbind::{
     Activation::{self, Relu},
@@ -107,6 +107,23 @@ pub fn streams(_: &Cudnn) -> Outcome {
     match sums.iter().find(|value| **value != ROUNDS as f32) {
         Some(value) => Err(format!("a sum is {value}, not {ROUNDS}").into()),
         None => Ok(()),
+    }
+}
+
+/// Two contexts take turns on one thread, and the second ends with its handle.
+pub fn contexts(primary: &Cudnn) -> Outcome {
+    let second = Cudnn::new(CudaContext::new_non_primary(0, 0)?.new_stream()?)?;
+    let context = Arc::downgrade(second.stream().context());
+    let mut report = Report::default();
+    for cudnn in [&second, primary, &second] {
+        report.operations::<f32>(cudnn, Order::Nhwc, 77, 2);
+    }
+    primary.stream().synchronize()?;
+    drop(second);
+    primary.stream().synchronize()?;
+    match (report.failed, context.strong_count()) {
+        (0, 0) => Ok(()),
+        (failed, owners) => Err(format!("{failed} cases failed; {owners} owners remain").into()),
     }
 }
 

@@ -67,7 +67,11 @@ impl Report {
                     element: PhantomData,
                 };
                 let outcome = test(&mut case);
-                let says = |words| outcome.as_ref().is_err_and(|e| e.to_string().contains(words));
+                let says = |words| {
+                    outcome
+                        .as_ref()
+                        .is_err_and(|e| e.to_string().contains(words))
+                };
                 let is_beyond = match order {
                     Order::Gaps => says("cuDNN has no Backward") || says("a softmax needs"),
                     Order::Nhwc => element == "f64" && says("cuDNN has no"),
@@ -102,15 +106,22 @@ fn main() -> Outcome {
     report.record("bad settings", refusals::settings(&cudnn));
     report.record("streams", lifecycle::streams(&cudnn));
     report.record("threads", lifecycle::threads(&cudnn));
+    report.record("contexts", lifecycle::contexts(&cudnn));
     report.record("views", lifecycle::views(&cudnn));
     if !quick {
         report.record("timing", lifecycle::timing(&cudnn));
         report.record("leaks", lifecycle::leaks(&cudnn));
     }
 
-    let Report { passed, failed, declined } = report;
+    let Report {
+        passed,
+        failed,
+        declined,
+    } = report;
     let (version, gpu) = (checked::get_version()?, cudnn.stream().context().name()?);
-    println!("cuDNN {version} on {gpu}: {passed} cases passed, {failed} failed, {declined} declined");
+    println!(
+        "cuDNN {version} on {gpu}: {passed} cases passed, {failed} failed, {declined} declined"
+    );
     match failed {
         0 => Ok(()),
         _ => Err("some cases failed".into()),

@@ -3,7 +3,7 @@
 use std::{env, fs, path::PathBuf};
 
 use dnnbind_headers::ir::Target;
-use dnnbind_tests::{Subject, programs, tools::write};
+use dnnbind_tests::{Subject, programs, runtime, tools::write};
 
 fn main() {
     let folder = PathBuf::from(env::args_os().nth(1).expect("usage: gpu-bundle DIR"));
@@ -20,13 +20,15 @@ fn main() {
 
     let tests = [
         programs::rust("pooling", linux, false, &folder),
-        programs::fasm("pooling", linux, &folder),
         programs::crystal("pooling", &folder),
     ];
     let mut script = include_str!("../../programs/run.sh").to_owned();
     script += "\ncheck ./rust-driver-exports driver-symbols.txt\n";
-    for test in tests {
+    let examples = programs::FASM_EXAMPLES.map(|path| programs::fasm(path, linux, &folder));
+    for test in tests.into_iter().chain(examples) {
         script += &format!("check ./{}\n", test.file_name().unwrap().display());
     }
+    runtime::gpu_programs(&folder);
+    script += include_str!("../../programs/rust/checks.sh");
     programs::make_executable(&write(&folder, "run.sh", script + "finish\n"));
 }

@@ -1,0 +1,48 @@
+//! Keeps handles for reuse: cuDNN itself loses tens of kilobytes with each one that it destroys.
+
+use std::{
+    ptr,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+
+use cudarc::driver::{CudaContext, CudaStream};
+
+use crate::{
+    Result,
+    checked::{self, Handle},
+};
+
+type Spares = Vec<(Handle, Arc<CudaContext>)>;
+
+/// Never more than were once in use together. Each keeps its context alive.
+fn spares() -> MutexGuard<'static, Spares> {
+    static SPARES: Mutex<Spares> = Mutex::new(Vec::new());
+    SPARES.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// # Safety
+/// `context` must be current, and the handle be treated as [`checked::create`] asks.
+pub(super) unsafe fn take(context: &Arc<CudaContext>) -> Result<Handle> {
+    let mut spares = spares();
+    if let Some(at) = spares.iter().position(|(_, home)| home == context) {
+        return Ok(spares.swap_remove(at).0);
+    }
+    drop(spares);
+    // SAFETY: as the caller promises.
+    unsafe { checked::create() }
+}
+
+/// # Safety
+/// The handle must have last run on `stream`, whose context must be its own and be current.
+pub(super) unsafe fn give_back(handle: Handle, stream: &CudaStream) {
+    let context = stream.context();
+    // Its next user must not meet work that still runs in the handle's own device memory.
+    let idle = stream.synchronize();
+    context.record_err(idle);
+    // Any other context is meant to end with its last owner.
+    let is_reusable = idle.is_ok() && context.is_primary();
+    // SAFETY: the default stream is always valid.
+    if is_reusable && unsafe { checked::set_stream(&handle, ptr::null_mut()) }.is_ok() {
+        spares().push((handle, context.clone()));
+    }
+}

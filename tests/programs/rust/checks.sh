@@ -1,0 +1,10 @@
+check ./dnnbind-doctor
+check ./safe-layer
+check ./example-pooling
+check ./example-own_kernel
+check ./safe-layer edges ./example-edges
+if command -v compute-sanitizer >/dev/null; then
+  check compute-sanitizer --error-exitcode 1 ./safe-layer quick
+else
+  echo "NOT RUN: the safe layer under compute-sanitizer, which is not on the PATH"
+fi

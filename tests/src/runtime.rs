@@ -1,0 +1,77 @@
+//! Builds the Rust runtime's programs, and projects that use it as a user's would.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use dnnbind_headers::{
+    Cache, Pin, Platform,
+    ir::Target::{self, LinuxX86_64, Win64},
+};
+use tempfile::TempDir;
+
+use crate::tools::{cargo, cargo_binary, root, run, scratch, write};
+
+/// The folder of binaries of a library that is pinned for tests only.
+pub fn extra_library_dir(name: &str, target: Target) -> PathBuf {
+    let pin = Pin::for_tests()
+        .unwrap()
+        .into_iter()
+        .find(|p| p.name == name);
+    let platform = if target == Win64 {
+        Platform::Windows
+    } else {
+        Platform::Linux
+    };
+    let folder = (Cache::open().unwrap().without_downloads()).library_dir(&pin.unwrap(), platform);
+    folder.unwrap_or_else(|error| panic!("{error}\n`cargo xtask test` downloads the packages."))
+}
+
+/// Builds the GPU tests, the examples and the doctor into `folder`.
+pub fn gpu_programs(folder: &Path) {
+    run(cargo("build", LinuxX86_64)
+        .args(["--release", "--bins", "--examples"])
+        .args(["--package", "dnnbind", "--package", "dnnbind-gpu-tests"])
+        .current_dir(root()));
+    let examples = ["examples/pooling", "examples/edges", "examples/own_kernel"];
+    for name in examples.into_iter().chain(["safe-layer", "dnnbind-doctor"]) {
+        let copy = folder.join(name.replace("examples/", "example-"));
+        fs::copy(cargo_binary(name, "release", LinuxX86_64), copy).unwrap();
+    }
+}
+
+/// A Cargo package outside the checkout. It keeps the checkout's versions of other crates.
+pub struct Project(TempDir);
+
+impl Project {
+    /// In `dependencies`, `ROOT` stands for the checkout. The name must be unique among tests.
+    pub fn new(name: &str, dependencies: &str) -> Self {
+        let folder = scratch();
+        let dependencies = dependencies.replace("ROOT", root().to_str().unwrap());
+        let package = format!("[package]\nname = '{name}'\nedition = '2024'\n[workspace]\n");
+        write(
+            folder.path(),
+            "Cargo.toml",
+            package + "[dependencies]\n" + &dependencies,
+        );
+        fs::copy(root().join("Cargo.lock"), folder.path().join("Cargo.lock")).unwrap();
+        Self(folder)
+    }
+
+    /// Its folder.
+    pub fn path(&self) -> &Path {
+        self.0.path()
+    }
+
+    /// Cargo, run on it, with `main` as its `src/main.rs`.
+    pub fn cargo(&self, subcommand: &str, target: Target, main: &str) -> Command {
+        write(self.path(), "src/main.rs", main);
+        let mut command = cargo(subcommand, target);
+        command
+            .current_dir(self.path())
+            .env_remove("CUDARC_CUDA_VERSION");
+        command
+    }
+}

@@ -1,0 +1,7 @@
+//! The Rust runtime, as far as it can be tested without a GPU.
+
+mod checked;
+mod doctor;
+mod installs;
+mod loader;
+mod users;
