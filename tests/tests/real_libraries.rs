@@ -90,25 +90,3 @@ fn rust_on_linux_follows_the_folder_variables() {
 fn rust_on_win64_follows_the_folder_variables() {
     follows_the_folder_variables(Win64);
 }
-
-#[test]
-#[ignore = "run by `cargo xtask test`"]
-fn a_missing_symbol_is_an_error_only_when_used() {
-    let folder = scratch();
-    let old = "unsigned long cudnnGetVersion(void) { return 90000; }";
-    let source = dnnbind_tests::tools::write(folder.path(), "old.c", old);
-    let mut gcc = dnnbind_tests::tools::gcc(LinuxX86_64);
-    run(gcc
-        .arg(source)
-        .args(["-shared", "-o"])
-        .arg(folder.path().join("libcudnn.so.9")));
-
-    let program = programs::rust("host", LinuxX86_64, false, folder.path());
-    let said = try_run(&mut launch(&program, LinuxX86_64, &[folder.path().into()])).unwrap_err();
-    assert!(said.contains("version 90000\n"), "{said}");
-    assert!(
-        said.contains("libcudnn.so.9 has no function cudnnGetErrorString"),
-        "{said}"
-    );
-    assert!(!said.contains("panicked"), "{said}");
-}

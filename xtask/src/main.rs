@@ -1,6 +1,7 @@
 //! The chores of this repository. Nothing here depends on generated code, so broken output
 //! cannot stop its own regeneration.
 
+mod bench;
 mod generate;
 mod pin;
 mod system;
@@ -21,7 +22,7 @@ use clap::Parser;
     about = "The chores of the dnnbind repository"
 )]
 enum Task {
-    /// Parse the pinned headers; rewrite the snapshots, output/ and runtime/sys
+    /// Parse the pinned headers; rewrite the snapshots, output/, runtime/sys and runtime/src/checked
     Generate {
         /// Write nothing, and fail on any difference
         #[arg(long)]
@@ -49,6 +50,12 @@ enum Task {
         #[arg(long, value_name = "DIR")]
         out: Option<PathBuf>,
     },
+    /// Measure what the project promises about cost, and fail where a promise is missed
+    Bench {
+        /// One benchmark [default: all]
+        #[arg(value_parser = bench::NAMES.to_vec())]
+        name: Option<String>,
+    },
 }
 
 fn main() -> ExitCode {
@@ -62,6 +69,7 @@ fn main() -> ExitCode {
         Task::Test => testing::test(),
         Task::GpuTest => testing::gpu_test(),
         Task::GpuBundle { out } => testing::gpu_bundle(out).map(drop),
+        Task::Bench { name } => bench::run_named(name.as_deref()),
     };
     if let Err(error) = result {
         eprintln!("error: {error:#}");

@@ -116,6 +116,14 @@ pub fn provide_rust_for_windows() -> bool {
     }
 }
 
+/// Whether cuDNN or cuBLASLt is installed for all programs, where no test can hide it.
+pub fn has_cuda_libraries() -> bool {
+    let known = output("/sbin/ldconfig", &["-p"]).unwrap_or_default();
+    known.contains("libcudnn")
+        || known.contains("libcublasLt")
+        || Path::new("/usr/local/cuda").exists()
+}
+
 pub fn succeeds(program: &str, arguments: &[&str]) -> bool {
     output(program, arguments).is_some()
 }

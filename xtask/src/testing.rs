@@ -18,6 +18,7 @@ pub fn test() -> Result<()> {
     {
         Cache::open()?.include_dirs(pin)?;
     }
+    fetch_binaries(Pin::for_tests()?, &[Platform::Linux, Platform::Windows])?;
 
     // Tests whose names hold these words need something that not every distribution has.
     let optional = [
@@ -25,6 +26,7 @@ pub fn test() -> Result<()> {
         ("libclang_19", system::provide_libclang(19)),
         ("from_conda", has_micromamba),
         ("stock_includes", env::var_os("FASM_INCLUDE").is_some()),
+        ("without_cuda", !system::has_cuda_libraries()),
         ("rust_on_win64", system::provide_rust_for_windows()),
     ];
     let unavailable = optional.iter().filter(|(_, available)| !available);
@@ -51,11 +53,16 @@ pub fn gpu_test() -> Result<()> {
     let bundle = gpu_bundle(None)?;
     // The pinned libraries, so that the machine needs nothing but a driver.
     let mut folders = fetch(&[Platform::Linux])?;
+    let mut extras = Pin::for_tests()?;
+    extras.retain(|pin| pin.name == "cublas");
+    folders.extend(fetch_binaries(extras, &[Platform::Linux])?);
     folders.extend(env::split_paths(
         &env::var_os("LD_LIBRARY_PATH").unwrap_or_default(),
     ));
     folders.retain(|folder| !folder.as_os_str().is_empty());
-    run(Command::new(bundle.join("run.sh")).env("LD_LIBRARY_PATH", env::join_paths(folders)?))
+    let mut script = Command::new(bundle.join("run.sh"));
+    script.env_remove("VIRTUAL_ENV").env_remove("CONDA_PREFIX");
+    run(script.env("LD_LIBRARY_PATH", env::join_paths(folders)?))
 }
 
 pub fn gpu_bundle(out: Option<PathBuf>) -> Result<PathBuf> {
@@ -73,7 +80,7 @@ pub fn gpu_bundle(out: Option<PathBuf>) -> Result<PathBuf> {
     Ok(out)
 }
 
-fn ensure_supported_host() -> Result<()> {
+pub fn ensure_supported_host() -> Result<()> {
     let supported = cfg!(all(target_os = "linux", target_arch = "x86_64"));
     ensure!(
         supported,
@@ -83,10 +90,14 @@ fn ensure_supported_host() -> Result<()> {
 }
 
 /// Downloads what is not yet cached, and returns the folders of binaries.
-fn fetch(platforms: &[Platform]) -> Result<Vec<PathBuf>> {
+pub fn fetch(platforms: &[Platform]) -> Result<Vec<PathBuf>> {
+    fetch_binaries(Pin::current()?, platforms)
+}
+
+fn fetch_binaries(pins: Vec<Pin>, platforms: &[Platform]) -> Result<Vec<PathBuf>> {
     let cache = Cache::open()?;
     let mut folders = Vec::new();
-    for pin in Pin::current()? {
+    for pin in pins {
         cache.include_dirs(&pin)?;
         for platform in platforms {
             folders.push(cache.library_dir(&pin, *platform)?);

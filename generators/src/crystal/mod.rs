@@ -11,7 +11,7 @@ mod records;
 mod roles;
 mod settings;
 mod types;
-mod words;
+pub(crate) mod words;
 
 use std::collections::HashMap;
 

@@ -1,8 +1,9 @@
 //! The Rust emitter: the package `dnnbind-sys`, or `NAME-sys` for one library.
 
-mod module;
+pub(crate) mod module;
+mod plan;
 mod records;
-mod types;
+pub(crate) mod types;
 
 use askama::Template;
 use dnnbind_headers::ir::Library;
@@ -71,7 +72,9 @@ pub(crate) fn emit(libraries: &[Library], package: Option<&str>) -> Bindings {
         "//",
         render(&CrateRoot { package, libraries }),
     );
-    files.add("src/loader.rs", "//", include_str!("support/loader.rs"));
+    for (name, text) in plan::LOADER {
+        files.add(format!("src/loader/{name}"), "//", text);
+    }
     files.add("src/macros.rs", "//", include_str!("support/macros.rs"));
     bindings
 }

@@ -7,7 +7,7 @@ use quote::{format_ident, quote};
 use crate::WordSet;
 
 /// A field or parameter: as in C, raw where it is a keyword.
-pub(super) fn local_name(name: &str) -> Ident {
+pub(crate) fn local_name(name: &str) -> Ident {
     static KEYWORDS: WordSet = WordSet::new(
         "abstract as async await become box break const continue do dyn else enum \
         extern false final fn for gen if impl in let loop macro match mod move mut override priv pub \
@@ -22,10 +22,10 @@ pub(super) fn local_name(name: &str) -> Ident {
 }
 
 /// An item: it must also leave alone the names that the generated code itself uses.
-pub(super) fn item_name(name: &str) -> Ident {
+pub(crate) fn item_name(name: &str) -> Ident {
     static USED: WordSet = WordSet::new(
         "Option LIBRARY linked SYMBOL Function function address f name str bool \
-        Error ErrorKind Library Loaded Version PLAN bindings loader macros shared \
+        Error ErrorKind Library Loaded Version DNNBIND_PLAN bindings loader macros shared \
         u8 u16 u32 u64 usize i8 i16 i32 i64 isize f32 f64 size_of align_of c_void c_char c_schar \
         c_uchar c_short c_ushort c_int c_uint c_long c_ulong c_longlong c_ulonglong",
     );
@@ -35,7 +35,7 @@ pub(super) fn item_name(name: &str) -> Ident {
     }
 }
 
-pub(super) fn scalar(scalar: Scalar) -> Ident {
+pub(crate) fn scalar(scalar: Scalar) -> Ident {
     let name = match scalar {
         Scalar::Bool => "bool",
         Scalar::Char => "c_char",

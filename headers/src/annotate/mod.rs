@@ -2,6 +2,7 @@
 
 mod doxygen;
 mod history;
+mod runtime;
 
 use std::collections::HashSet;
 
@@ -92,7 +93,10 @@ fn info(profile: &Profile, version: &str, names: &HashSet<String>) -> Info {
             .filter(|memory| memory.names().all(|name| names.contains(name))),
         files: profile.files(),
         naming: profile.naming.clone(),
+        loading: profile.loading.clone(),
+        safety: profile.safety.clone(),
     };
+    runtime::fit(&mut info, names);
     let major = info.major().to_owned();
     let files = &mut info.files;
     for file in files

@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use crate::{
     Error,
-    ir::{Files, Memory, Naming, Status, check_library_name},
+    ir::{Files, Loading, Memory, Naming, Safety, Status, check_library_name},
     source::{Tree, text},
     versioned,
 };
@@ -37,6 +37,10 @@ pub struct Profile {
     files: Option<Files>,
     #[serde(default)]
     pub(crate) naming: Naming,
+    #[serde(default)]
+    pub(crate) loading: Loading,
+    #[serde(default)]
+    pub(crate) safety: Safety,
     #[serde(default, rename = "function")]
     pub(crate) functions: Vec<FunctionRule>,
     #[serde(default, rename = "parameter")]

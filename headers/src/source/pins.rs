@@ -62,6 +62,7 @@ struct PinsFile {
     _format: u32,
     library: Vec<LibraryEntry>,
     older: Vec<LibraryEntry>,
+    testing: Vec<LibraryEntry>,
     package: BTreeMap<String, Package>,
     provider: Vec<Provider>,
 }
@@ -107,6 +108,11 @@ impl Pin {
         self.packages
             .iter()
             .any(|(_, package)| matches!(package.registry, Registry::CondaForge))
+    }
+
+    /// The binaries that only tests load. They have no snapshot.
+    pub fn for_tests() -> Result<Vec<Self>, Error> {
+        Self::read(|file| &file.testing)
     }
 
     fn read(list: fn(&PinsFile) -> &Vec<LibraryEntry>) -> Result<Vec<Self>, Error> {
