@@ -6,11 +6,11 @@ use dnnbind_headers::Platform;
 use crate::{run, system, testing};
 
 /// Each is the program `tests/src/bin/bench-NAME.rs`, which fails if it misses its target.
-pub const NAMES: &[&str] = &["call", "build"];
+pub const NAMES: &[&str] = &["call", "build", "generator"];
 
 pub fn run_named(only: Option<&str>) -> Result<()> {
     testing::ensure_supported_host()?;
-    system::install(system::for_generating())?;
+    system::install(system::for_benchmarks())?;
     testing::fetch(&[Platform::Linux])?;
     let mut missed = Vec::new();
     for name in NAMES

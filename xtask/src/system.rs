@@ -59,6 +59,11 @@ pub fn for_testing() -> Vec<&'static str> {
     [for_generating(), for_building(), checkers, samples].concat()
 }
 
+/// The missing packages among those that the benchmarks need.
+pub fn for_benchmarks() -> Vec<&'static str> {
+    [for_generating(), missing_programs(&[("time", &["time"])])].concat()
+}
+
 fn missing_programs(programs: &[(&str, &[&'static str])]) -> Vec<&'static str> {
     let missing = programs
         .iter()
