@@ -25,6 +25,8 @@ pub(super) struct Reader<'a> {
     /// Names that a tag cannot have, since other languages keep no separate space for tags.
     pub taken_names: HashSet<String>,
     pub visited: HashSet<Entity<'a>>,
+    /// How many fields each record has, counting those of the records inside it.
+    pub field_counts: HashMap<Entity<'a>, u64>,
 }
 
 impl<'a> Reader<'a> {
@@ -38,6 +40,7 @@ impl<'a> Reader<'a> {
             tag_typedefs: HashMap::new(),
             taken_names: HashSet::new(),
             visited: HashSet::new(),
+            field_counts: HashMap::new(),
         }
     }
 

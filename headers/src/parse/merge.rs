@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{Declarations, FIRST};
-use crate::ir::{Item, Kind, PerTarget, Signature, Target, Type, Value};
+use crate::ir::{Item, Kind, PerTarget, Record, Signature, Target, Type, Value};
 
 /// Adds the `others` to the reading for the first target.
 pub(super) fn merge(mut merged: Declarations, others: &[(Target, Declarations)]) -> Declarations {
@@ -83,6 +83,9 @@ fn absorb(kind: &mut Kind, other: &Kind, target: Target) -> bool {
                     .all(|(a, b)| a.name == b.name && (a.value.0 - b.value.0) % (1 << bits) == 0)
         }
         (Kind::Record(ours), Kind::Record(theirs)) => {
+            if target == Target::Win64 && compilers_disagree(ours, theirs) {
+                return false;
+            }
             set(&mut ours.layout, &theirs.layout, target);
             let same_count = ours.fields.len() == theirs.fields.len();
             let mut pairs = ours.fields.iter_mut().zip(&theirs.fields);
@@ -92,6 +95,22 @@ fn absorb(kind: &mut Kind, other: &Kind, target: Target) -> bool {
         }
         _ => false,
     }
+}
+
+/// MSVC keeps an explicit alignment inside a packed record, and MinGW does not, so no layout is
+/// right for every DLL. Apart from bit-fields, nothing else moves a field later than on Linux.
+fn compilers_disagree(linux: &Record, windows: &Record) -> bool {
+    let has_bits = linux
+        .fields
+        .iter()
+        .any(|f| f.unnamed && matches!(f.ty, Type::Array { .. }));
+    let (linux, windows) = (linux.layout.on(FIRST), windows.layout.on(Target::Win64));
+    let is_later = linux
+        .offsets
+        .iter()
+        .zip(&windows.offsets)
+        .any(|(a, b)| b > a);
+    windows.align > linux.align || is_later && !has_bits
 }
 
 fn set<T: Clone + PartialEq>(ours: &mut PerTarget<T>, theirs: &PerTarget<T>, target: Target) {

@@ -51,34 +51,36 @@ fn foreign_functions(items: &[Item], owns: impl Fn(&str) -> bool) -> Option<Stri
     ))
 }
 
-/// Which items nest too deep, or have too many fields when flattened.
-/// Every emitter walks those, and a few lines of C can ask for billions.
+/// Which items nest too deep for the emitters' recursion, or are too large for any program.
 fn nesting_faults<'a>(items: &'a [Item], index: &Index<'a>) -> Vec<Option<Reason>> {
-    let mut measures: HashMap<&str, (u32, u64)> = HashMap::new();
+    let mut depths: HashMap<&str, u32> = HashMap::new();
     let faults = items.iter().map(|item| {
-        let (mut depth, mut fields) = (0, 1_u64);
-        for ty in item.kind.types() {
+        let depth_of = |ty: &Type| {
             let mut held = ty;
             while let Type::Array { of, .. } = held {
                 held = of;
             }
             let inner = match held {
-                Type::Named(name) if item.kind.is_type() => measures.get(name.as_str()).copied(),
+                Type::Named(name) if item.kind.is_type() => depths.get(name.as_str()).copied(),
                 _ => None,
             };
-            let (inner_depth, inner_fields) = inner.unwrap_or((0, 1));
-            depth = depth.max(levels(ty) + inner_depth + 1);
-            fields = fields.saturating_add(inner_fields);
-        }
-        measures.insert(&item.name, (depth, fields));
+            levels(ty) + inner.unwrap_or(0) + 1
+        };
+        let depth = item
+            .kind
+            .types()
+            .into_iter()
+            .map(depth_of)
+            .max()
+            .unwrap_or(0);
+        depths.insert(&item.name, depth);
         let size = || {
             index
                 .item_extent(item, Target::LinuxX86_64)
                 .map_or(0, |extent| extent.size)
         };
-        (depth > 24 || fields > 20_000 || size() >= 1 << 31).then(|| {
-            "it nests deeper than 24 levels, or has over 20,000 fields or 2 GiB".to_owned()
-        })
+        (depth > 24 || size() >= 1 << 31)
+            .then(|| "it nests deeper than 24 levels, or has 2 GiB".to_owned())
     });
     faults.collect()
 }

@@ -131,6 +131,15 @@ impl<'a> Reader<'a> {
         }
         let ty = tag.get_type().ok_or("libclang gives it no type")?;
         let members = ty.get_fields().unwrap_or_default();
+        // libclang walks all of them for each offset, and a few lines of C can ask for billions.
+        let count = members
+            .iter()
+            .map(|member| self.field_count(*member))
+            .fold(1, u64::saturating_add);
+        self.field_counts.insert(tag.get_canonical_entity(), count);
+        if count > 20_000 {
+            return Err("it has over 20,000 fields, counting nested ones".to_owned());
+        }
         let mut layout = Layout {
             size: ty.get_sizeof().map_err(|error| error.to_string())? as u64,
             align: ty.get_alignof().map_err(|error| error.to_string())? as u64,
@@ -179,6 +188,15 @@ impl<'a> Reader<'a> {
             fields,
             layout: PerTarget::All(layout),
         })
+    }
+
+    fn field_count(&self, field: Entity<'a>) -> u64 {
+        let declared = field.get_type().map(|ty| ty.get_canonical_type());
+        let element = std::iter::successors(declared, |ty| ty.get_element_type()).last();
+        let record = element.and_then(|ty| ty.get_declaration());
+        record
+            .and_then(|record| self.field_counts.get(&record.get_canonical_entity()))
+            .map_or(1, |count| *count)
     }
 
     /// Bit-fields in a row become one array of the bytes that hold them.
