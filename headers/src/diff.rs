@@ -33,7 +33,7 @@ pub struct Difference {
     pub change: Change,
     /// Whether a program built for the old release can fail with the new one.
     pub breaking: bool,
-    /// `function`, `enumerator`, `constant` or `type`.
+    /// `function`, `enumerator`, `constant`, `type` or `bit-field`.
     pub what: &'static str,
     /// Its C name.
     pub name: String,
@@ -144,6 +144,22 @@ fn entries(library: &Library) -> BTreeMap<&str, Entry> {
         {
             entries.insert(&*item.name, own);
         }
+    }
+    // The IR holds a bit-field's place only in the reason why it is skipped.
+    for field in library
+        .skipped
+        .iter()
+        .filter(|each| each.name.contains('.'))
+    {
+        let layout = Some(field.reason.clone());
+        entries.insert(
+            &field.name,
+            Entry {
+                what: "bit-field",
+                layout,
+                ..Entry::default()
+            },
+        );
     }
     entries
 }

@@ -12,3 +12,9 @@ int mossGrow(int LEAF_RED, int unnamed3, int);
 int moss_grow(int end, int end_, int End);
 int MossGrow(void);
 extern int moss_count;
+/* A typedef before its struct, and macros that hide a declaration. */
+typedef struct node_s node_t;
+struct node_s { node_t *next; int value; };
+enum stone { STONE_A, STONE_B, STONE_LAST, STONE_SAME };
+#define STONE_LAST (STONE_LAST - 1)
+#define STONE_SAME 3

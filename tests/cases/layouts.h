@@ -21,3 +21,8 @@ struct crate_link { struct crate_link *next; struct crate_unseen *unseen; };
 #define CRATE_BRACE {
 #define CRATE_AFTER 7
 int crate_take(crate_wide wide);
+#define CRATE_WRAPPED ("a\a\b\t\v\f\r\x1b" "7")
+#define CRATE_DAY __DATE__
+#define CRATE_BUILT "built " CRATE_DAY
+typedef union { float f; double d; } crate_real;
+double crate_weigh(crate_real real);

@@ -77,6 +77,7 @@ fn what_cannot_be_bound_is_listed_with_its_reason() {
         ("variadic_inline", "quill_double", "inline"),
         ("macro_values", "POND_PACK", "parameters"),
         ("layouts", "CRATE_BRACE", "no constant"),
+        ("layouts", "CRATE_BUILT", "when it is used"),
     ] {
         let skipped = case(header).library.skipped;
         assert!(
@@ -87,13 +88,8 @@ fn what_cannot_be_bound_is_listed_with_its_reason() {
         );
     }
     let crystal = dnnbind_gen::generate(Crystal, &[case("layouts").library]);
-    assert!(
-        crystal
-            .files
-            .get("SKIPPED.txt")
-            .unwrap()
-            .contains("crate_take (layouts.h): it takes")
-    );
+    let skipped: Vec<_> = crystal.skipped.iter().map(|(_, each)| &each.name).collect();
+    assert_eq!(skipped, ["crate_take", "crate_weigh"]);
 
     let macros = case("macro_values").library;
     let names: Vec<_> = macros.items.iter().map(|item| &*item.name).collect();
@@ -122,7 +118,8 @@ fn renamed_functions_keep_their_name_and_link_to_their_symbol() {
             ("kilnAlloc", "kilnAlloc_v2"),
             ("kilnCopy", "kilnCopy_v3"),
             ("kilnWait", "kilnWait"),
-            ("kilnCool", "kilnCool_v4")
+            ("kilnCool", "kilnCool_v4"),
+            ("kilnOpen", "kilnOpen_v2")
         ]
     );
 }

@@ -148,7 +148,7 @@ impl<'a> Block<'a> {
             !Shape::of(index, record).is_plain()
         }) {
             let reason =
-                "it takes or returns by value a struct that Crystal cannot align as C does";
+                "it takes or returns by value a struct or union that Crystal cannot pass as C does";
             return self.skipped.push(item.skipped(reason));
         }
         let names = names::params(signature, naming, &mut Scope::default());

@@ -14,6 +14,8 @@ const MOST_ALIGNMENT: u64 = 8;
 pub(super) struct Shape {
     pub packed: bool,
     padding: Vec<PerTarget<u64>>,
+    /// Crystal passes every union in integer registers.
+    is_float_union: bool,
     /// The alignment that an empty array in front must add to the fields' own.
     raised: PerTarget<u64>,
     /// C's alignment, where Crystal cannot reach it.
@@ -48,6 +50,8 @@ impl Shape {
             .any(|&target| align(target) < wanted(target));
         Self {
             packed,
+            is_float_union: record.union
+                && layout::any_within(index, record, &|inner| has_float(index, inner)),
             padding: layout::padding(index, record, field_align, align),
             raised: PerTarget::from_fn(raised),
             unreached: falls_short
@@ -58,6 +62,7 @@ impl Shape {
     /// Whether Crystal would pass it by value as C does.
     pub fn is_plain(&self) -> bool {
         !self.packed
+            && !self.is_float_union
             && self.unreached.is_none()
             && self.raised == PerTarget::All(1)
             && self.padding.iter().all(|gap| *gap == PerTarget::All(0))
@@ -113,4 +118,14 @@ fn type_align<'a>(index: &Index<'a>, ty: &'a Type, target: Target) -> u64 {
         Some(record) => record_align(index, record, target),
         None => layout::extent(index, ty, target).align,
     }
+}
+
+fn has_float<'a>(index: &Index<'a>, record: &'a Record) -> bool {
+    record.fields.iter().any(|field| {
+        let mut ty = index.resolve(&field.ty);
+        while let Type::Array { of, .. } = ty {
+            ty = index.resolve(of);
+        }
+        matches!(ty, Type::Scalar(Scalar::Float | Scalar::Double))
+    })
 }

@@ -56,8 +56,10 @@ impl Part<'_, '_> {
     pub fn add_to(&self, files: &mut Files, target: Target, system: &str) {
         let Self { name, subject, .. } = *self;
         let groups = &groups(&self.items, target);
-        let structures = self
-            .items
+        // A typedef can come before its struct in C, but here it instantiates it.
+        let mut types = self.items.clone();
+        types.sort_by_key(|item| matches!(item.kind, Kind::Typedef(_)));
+        let structures = types
             .iter()
             .filter_map(|i| Structure::of(i, self.index, target));
         let equates = Equates {

@@ -133,7 +133,7 @@ fn parameter<'a>(ty: &'a Type, index: &Index<'a>, target: Target) -> String {
             let signed = matches!(scalar.fixed(target), Scalar::I8 | Scalar::I16);
             format!("narrow {size} {}", u8::from(signed))
         }
-        _ => format!("integer {size} any"),
+        _ => format!("integer {size} number"),
     };
     match (
         index.resolve(ty),

@@ -26,8 +26,18 @@ enum Meaning {
     Itself,
 }
 
+/// What a macro does to a declaration of its name.
+enum Shadow {
+    Repeats,
+    Replaces,
+    Yields,
+}
+
 /// A macro that expands to more tokens is not evaluated, since a few lines can ask for billions.
 const LARGEST_EXPANSION: u64 = 10_000;
+
+/// Macros that use these have no one value, and count as too large.
+const VOLATILE: &str = "__LINE__ __FILE__ __FILE_NAME__ __BASE_FILE__ __DATE__ __TIME__ __TIMESTAMP__ __COUNTER__ __INCLUDE_LEVEL__";
 
 /// The last definition of each macro in the library's own headers.
 pub(super) fn collect(unit: &TranslationUnit, compiler: &Compiler) -> Vec<Macro> {
@@ -47,7 +57,9 @@ pub(super) fn collect(unit: &TranslationUnit, compiler: &Compiler) -> Vec<Macro>
         compiler.owns(&header).then(|| {
             let refusal = refusal(definition, &name).or_else(|| {
                 let is_too_large = sizes.of(&name, 0) > LARGEST_EXPANSION;
-                is_too_large.then_some("it is a macro that expands to too many tokens")
+                is_too_large.then_some(
+                    "it is a macro that expands too far, or depends on where or when it is used",
+                )
             });
             Macro {
                 refusal,
@@ -80,6 +92,9 @@ struct Sizes<'a> {
 
 impl Sizes<'_> {
     fn of(&mut self, name: &str, depth: u32) -> u64 {
+        if VOLATILE.split(' ').any(|volatile| volatile == name) {
+            return u64::MAX;
+        }
         let Some(&definition) = self.latest.get(name) else {
             return 1;
         };
@@ -117,17 +132,6 @@ fn refusal(definition: Entity, name: &str) -> Option<&'static str> {
     {
         // Probing these would derail the parser for the probes that follow.
         Some(NOT_A_CONSTANT)
-    } else if [
-        "__LINE__",
-        "__FILE__",
-        "__DATE__",
-        "__TIME__",
-        "__COUNTER__",
-    ]
-    .iter()
-    .any(|t| count(t) > 0)
-    {
-        Some("it is a macro whose value depends on where or when it is used")
     } else {
         None
     }
@@ -200,11 +204,18 @@ impl<'a> Reader<'a> {
                 None => self.meaning(&definition.name, &probes, at),
             };
             let kind = match meaning {
-                Ok(Meaning::Item(_)) if declared.contains(&definition.name) => Err(
-                    "it is a macro with the name of a declaration, which is bound instead".into(),
-                ),
+                Ok(Meaning::Item(kind)) if declared.contains(&definition.name) => {
+                    match self.shadow(&definition.name, Some(&kind)) {
+                        Shadow::Repeats => continue,
+                        Shadow::Replaces => Ok(kind),
+                        Shadow::Yields => Err("it is a macro with the name of a type or of its only member, which is bound instead".into()),
+                    }
+                }
                 Ok(Meaning::Item(kind)) => Ok(kind),
                 Ok(Meaning::NameOfFunction(function)) => {
+                    if declared.contains(&definition.name) {
+                        self.shadow(&definition.name, None);
+                    }
                     renames.push((definition, function));
                     continue;
                 }
@@ -223,6 +234,47 @@ impl<'a> Reader<'a> {
             );
         }
         self.rename_functions(renames);
+    }
+
+    /// C code gets the macro, so a function, constant or enumerator of the same name gives way.
+    fn shadow(&mut self, name: &str, meaning: Option<&Kind>) -> Shadow {
+        let items = &mut self.found.items;
+        let Some(at) = items
+            .iter()
+            .position(|item| item.declared_names().contains(&name))
+        else {
+            return Shadow::Replaces;
+        };
+        let value = match meaning {
+            Some(Kind::Constant(constant)) => Some(constant.value.on(self.target)),
+            _ => None,
+        };
+        let mut hidden =
+            items[at].skipped("a macro of the same name hides it, and is bound instead");
+        hidden.name = name.to_owned();
+        let is_own_name = items[at].name == name;
+        match &mut items[at].kind {
+            Kind::Constant(own) if value == Some(own.value.on(self.target)) => {
+                return Shadow::Repeats;
+            }
+            Kind::Enum(body) if !is_own_name => {
+                if body
+                    .members
+                    .iter()
+                    .any(|m| m.name == name && value == Some(&Value::Integer(m.value)))
+                {
+                    return Shadow::Repeats;
+                }
+                if body.members.len() == 1 {
+                    return Shadow::Yields;
+                }
+                body.members.retain(|member| member.name != name);
+            }
+            kind if kind.is_type() => return Shadow::Yields,
+            _ => drop(items.remove(at)),
+        }
+        self.found.skipped.push(hidden);
+        Shadow::Replaces
     }
 
     fn meaning(&mut self, name: &str, probes: &Probes<'a>, at: usize) -> Result<Meaning, Reason> {
@@ -254,6 +306,21 @@ impl<'a> Reader<'a> {
             }
         }
 
+        let is_cast = expression.get_kind() == EntityKind::CStyleCastExpr;
+        let operand = if is_cast {
+            innermost(expression)
+        } else {
+            Some(expression)
+        };
+        if let Some(literal) = operand.filter(|each| each.get_kind() == EntityKind::StringLiteral) {
+            let text = literal_text(&name_of(literal))
+                .ok_or("its text is wide, holds a NUL or is not UTF-8")?;
+            return Ok(Meaning::Item(Kind::Constant(Constant {
+                ty: Type::ConstPointer(Box::new(Type::Scalar(Scalar::Char))),
+                value: PerTarget::All(Value::String(text)),
+            })));
+        }
+
         let canonical = ty.get_canonical_type();
         let is_pointer = canonical.get_kind() == TypeKind::Pointer;
         let probe = if is_pointer {
@@ -267,17 +334,9 @@ impl<'a> Reader<'a> {
             Some(EvaluationResult::SignedInteger(n)) => Value::Integer(Integer(n.into())),
             Some(EvaluationResult::Float(x)) if x.is_finite() => Value::Float(x),
             Some(EvaluationResult::Float(_)) => return Err("its value is not finite".to_owned()),
-            Some(EvaluationResult::String(text)) => {
-                let whole = canonical.get_sizeof() == Ok(text.as_bytes_with_nul().len());
-                let text = text.into_string().ok().filter(|_| whole);
-                Value::String(text.ok_or("its text is wide, holds a NUL or is not UTF-8")?)
-            }
             _ => return Err(NOT_A_CONSTANT.to_owned()),
         };
-        let ty = match value {
-            Value::String(_) => Type::ConstPointer(Box::new(Type::Scalar(Scalar::Char))),
-            _ => self.convert(ty, None, name)?,
-        };
+        let ty = self.convert(ty, None, name)?;
         let value = PerTarget::All(value);
         Ok(Meaning::Item(Kind::Constant(Constant { ty, value })))
     }
@@ -312,7 +371,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// A probe's initialiser, without parentheses and implicit conversions.
+/// A probe's initialiser or a cast's operand, without parentheses and implicit conversions.
 fn innermost(variable: Entity) -> Option<Entity> {
     let mut expression = variable
         .get_children()
@@ -324,4 +383,26 @@ fn innermost(variable: Entity) -> Option<Entity> {
         expression = inner;
     }
     Some(expression)
+}
+
+/// The text of a narrow string as libclang prints it: joined, with octal and one-letter escapes.
+fn literal_text(spelling: &str) -> Option<String> {
+    let quoted = spelling.strip_prefix("u8").unwrap_or(spelling);
+    let mut rest = quoted.strip_prefix('"')?.strip_suffix('"')?.bytes();
+    let mut bytes = Vec::new();
+    while let Some(byte) = rest.next() {
+        bytes.push(match (byte, if byte == b'\\' { rest.next()? } else { 0 }) {
+            (b'\\', first @ b'0'..=b'3') => [first, rest.next()?, rest.next()?]
+                .iter()
+                .fold(0, |value, digit| value << 3 | digit & 7),
+            (b'\\', letter) => b"abtnvfr"
+                .iter()
+                .position(|each| *each == letter)
+                .map_or(letter, |at| 7 + at as u8),
+            _ => byte,
+        });
+    }
+    String::from_utf8(bytes)
+        .ok()
+        .filter(|text| !text.contains('\0'))
 }

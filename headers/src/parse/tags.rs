@@ -208,13 +208,13 @@ impl<'a> Reader<'a> {
         fields: &mut Vec<Field>,
         layout: &mut Layout,
     ) -> Result<(), Reason> {
-        let Some(name) = member.get_name().filter(|name| is_identifier(name)) else {
-            return Ok(());
-        };
         let first = member
             .get_offset_of_field()
             .map_err(|error| error.to_string())? as u64;
         let width = member.get_bit_field_width().unwrap_or(0) as u64;
+        if width == 0 {
+            return Ok(());
+        }
         if !fields
             .last()
             .is_some_and(|last| last.unnamed && matches!(last.ty, Type::Array { .. }))
@@ -244,12 +244,14 @@ impl<'a> Reader<'a> {
             *len = (bit + width).div_ceil(8).max(*len);
             let reason =
                 format!("it is a bit-field: on Linux, {width} bits from bit {bit} of `{bytes}`");
-            self.add(
-                member,
-                format!("{record}.{name}"),
-                Notes::default(),
-                Err(reason),
-            );
+            if let Some(name) = member.get_name().filter(|name| is_identifier(name)) {
+                self.add(
+                    member,
+                    format!("{record}.{name}"),
+                    Notes::default(),
+                    Err(reason),
+                );
+            }
         }
         Ok(())
     }

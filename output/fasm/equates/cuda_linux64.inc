@@ -1175,36 +1175,6 @@ CU_DEVICE_INVALID                                             = -2
 RESOURCE_ABI_VERSION                                          = 1
 RESOURCE_ABI_EXTERNAL_BYTES                                   = 48
 
-; `cuuint32_t` is a typedef from `cuda.h`.
-struc cuuint32_t v1?:? { . dd v1? }
-sizeof.cuuint32_t = 4
-alignof.cuuint32_t = 4
-
-; `cuuint64_t` is a typedef from `cuda.h`.
-struc cuuint64_t v1?:? { . dq v1? }
-sizeof.cuuint64_t = 8
-alignof.cuuint64_t = 8
-
-; `CUdeviceptr_v2` is a typedef from `cuda.h`.
-struc CUdeviceptr_v2 v1?:? { . dq v1? }
-sizeof.CUdeviceptr_v2 = 8
-alignof.CUdeviceptr_v2 = 8
-
-; `CUdeviceptr` is a typedef from `cuda.h`.
-struc CUdeviceptr v1?:? { . dq v1? }
-sizeof.CUdeviceptr = 8
-alignof.CUdeviceptr = 8
-
-; `CUdevice_v1` is a typedef from `cuda.h`.
-struc CUdevice_v1 v1?:? { . dd v1? }
-sizeof.CUdevice_v1 = 4
-alignof.CUdevice_v1 = 4
-
-; `CUdevice` is a typedef from `cuda.h`.
-struc CUdevice v1?:? { . dd v1? }
-sizeof.CUdevice = 4
-alignof.CUdevice = 4
-
 ; `CUcontext` is a handle from `cuda.h`.
 struc CUcontext v1?:? { . dq v1? }
 sizeof.CUcontext = 8
@@ -1265,26 +1235,6 @@ struc CUgraphicsResource v1?:? { . dq v1? }
 sizeof.CUgraphicsResource = 8
 alignof.CUgraphicsResource = 8
 
-; `CUtexObject_v1` is a typedef from `cuda.h`.
-struc CUtexObject_v1 v1?:? { . dq v1? }
-sizeof.CUtexObject_v1 = 8
-alignof.CUtexObject_v1 = 8
-
-; `CUtexObject` is a typedef from `cuda.h`.
-struc CUtexObject v1?:? { . dq v1? }
-sizeof.CUtexObject = 8
-alignof.CUtexObject = 8
-
-; `CUsurfObject_v1` is a typedef from `cuda.h`.
-struc CUsurfObject_v1 v1?:? { . dq v1? }
-sizeof.CUsurfObject_v1 = 8
-alignof.CUsurfObject_v1 = 8
-
-; `CUsurfObject` is a typedef from `cuda.h`.
-struc CUsurfObject v1?:? { . dq v1? }
-sizeof.CUsurfObject = 8
-alignof.CUsurfObject = 8
-
 ; `CUexternalMemory` is a handle from `cuda.h`.
 struc CUexternalMemory v1?:? { . dq v1? }
 sizeof.CUexternalMemory = 8
@@ -1320,11 +1270,6 @@ struc CUuserObject v1?:? { . dq v1? }
 sizeof.CUuserObject = 8
 alignof.CUuserObject = 8
 
-; `CUgraphConditionalHandle` is a typedef from `cuda.h`.
-struc CUgraphConditionalHandle v1?:? { . dq v1? }
-sizeof.CUgraphConditionalHandle = 8
-alignof.CUgraphConditionalHandle = 8
-
 ; `CUgraphDeviceNode` is a handle from `cuda.h`.
 struc CUgraphDeviceNode v1?:? { . dq v1? }
 sizeof.CUgraphDeviceNode = 8
@@ -1353,26 +1298,6 @@ virtual at 0
 end virtual
 alignof.CUmemFabricHandle_st = 1
 
-; `CUmemFabricHandle_v1` is a typedef from `cuda.h`.
-struc CUmemFabricHandle_v1 values?& {
-  . CUmemFabricHandle_st values?
-}
-virtual at 0
-  CUmemFabricHandle_v1 CUmemFabricHandle_v1
-  sizeof.CUmemFabricHandle_v1 = $
-end virtual
-alignof.CUmemFabricHandle_v1 = 1
-
-; `CUmemFabricHandle` is a typedef from `cuda.h`.
-struc CUmemFabricHandle values?& {
-  . CUmemFabricHandle_st values?
-}
-virtual at 0
-  CUmemFabricHandle CUmemFabricHandle
-  sizeof.CUmemFabricHandle = $
-end virtual
-alignof.CUmemFabricHandle = 1
-
 ; `CUipcEventHandle_st` is a struct from `cuda.h`.
 struc CUipcEventHandle_st {
   if ~ . eq CUipcEventHandle_st
@@ -1385,26 +1310,6 @@ virtual at 0
   sizeof.CUipcEventHandle_st = $
 end virtual
 alignof.CUipcEventHandle_st = 1
-
-; `CUipcEventHandle_v1` is a typedef from `cuda.h`.
-struc CUipcEventHandle_v1 values?& {
-  . CUipcEventHandle_st values?
-}
-virtual at 0
-  CUipcEventHandle_v1 CUipcEventHandle_v1
-  sizeof.CUipcEventHandle_v1 = $
-end virtual
-alignof.CUipcEventHandle_v1 = 1
-
-; `CUipcEventHandle` is a typedef from `cuda.h`.
-struc CUipcEventHandle values?& {
-  . CUipcEventHandle_st values?
-}
-virtual at 0
-  CUipcEventHandle CUipcEventHandle
-  sizeof.CUipcEventHandle = $
-end virtual
-alignof.CUipcEventHandle = 1
 
 ; `CUipcMemHandle_st` is a struct from `cuda.h`.
 struc CUipcMemHandle_st {
@@ -1419,165 +1324,75 @@ virtual at 0
 end virtual
 alignof.CUipcMemHandle_st = 1
 
-; `CUipcMemHandle_v1` is a typedef from `cuda.h`.
-struc CUipcMemHandle_v1 values?& {
-  . CUipcMemHandle_st values?
-}
-virtual at 0
-  CUipcMemHandle_v1 CUipcMemHandle_v1
-  sizeof.CUipcMemHandle_v1 = $
-end virtual
-alignof.CUipcMemHandle_v1 = 1
-
-; `CUipcMemHandle` is a typedef from `cuda.h`.
-struc CUipcMemHandle values?& {
-  . CUipcMemHandle_st values?
-}
-virtual at 0
-  CUipcMemHandle CUipcMemHandle
-  sizeof.CUipcMemHandle = $
-end virtual
-alignof.CUipcMemHandle = 1
-
 ; `CUipcMem_flags_enum` is an enum from `cuda.h`.
 struc CUipcMem_flags_enum v1?:? { . dd v1? }
 sizeof.CUipcMem_flags_enum = 4
 alignof.CUipcMem_flags_enum = 4
-
-; `CUipcMem_flags` is a typedef from `cuda.h`.
-struc CUipcMem_flags v1?:? { . dd v1? }
-sizeof.CUipcMem_flags = 4
-alignof.CUipcMem_flags = 4
 
 ; `CUmemAttach_flags_enum` is an enum from `cuda.h`.
 struc CUmemAttach_flags_enum v1?:? { . dd v1? }
 sizeof.CUmemAttach_flags_enum = 4
 alignof.CUmemAttach_flags_enum = 4
 
-; `CUmemAttach_flags` is a typedef from `cuda.h`.
-struc CUmemAttach_flags v1?:? { . dd v1? }
-sizeof.CUmemAttach_flags = 4
-alignof.CUmemAttach_flags = 4
-
 ; `CUctx_flags_enum` is an enum from `cuda.h`.
 struc CUctx_flags_enum v1?:? { . dd v1? }
 sizeof.CUctx_flags_enum = 4
 alignof.CUctx_flags_enum = 4
-
-; `CUctx_flags` is a typedef from `cuda.h`.
-struc CUctx_flags v1?:? { . dd v1? }
-sizeof.CUctx_flags = 4
-alignof.CUctx_flags = 4
 
 ; `CUevent_sched_flags_enum` is an enum from `cuda.h`.
 struc CUevent_sched_flags_enum v1?:? { . dd v1? }
 sizeof.CUevent_sched_flags_enum = 4
 alignof.CUevent_sched_flags_enum = 4
 
-; `CUevent_sched_flags` is a typedef from `cuda.h`.
-struc CUevent_sched_flags v1?:? { . dd v1? }
-sizeof.CUevent_sched_flags = 4
-alignof.CUevent_sched_flags = 4
-
 ; `cl_event_flags_enum` is an enum from `cuda.h`.
 struc cl_event_flags_enum v1?:? { . dd v1? }
 sizeof.cl_event_flags_enum = 4
 alignof.cl_event_flags_enum = 4
-
-; `cl_event_flags` is a typedef from `cuda.h`.
-struc cl_event_flags v1?:? { . dd v1? }
-sizeof.cl_event_flags = 4
-alignof.cl_event_flags = 4
 
 ; `cl_context_flags_enum` is an enum from `cuda.h`.
 struc cl_context_flags_enum v1?:? { . dd v1? }
 sizeof.cl_context_flags_enum = 4
 alignof.cl_context_flags_enum = 4
 
-; `cl_context_flags` is a typedef from `cuda.h`.
-struc cl_context_flags v1?:? { . dd v1? }
-sizeof.cl_context_flags = 4
-alignof.cl_context_flags = 4
-
 ; `CUstream_flags_enum` is an enum from `cuda.h`.
 struc CUstream_flags_enum v1?:? { . dd v1? }
 sizeof.CUstream_flags_enum = 4
 alignof.CUstream_flags_enum = 4
-
-; `CUstream_flags` is a typedef from `cuda.h`.
-struc CUstream_flags v1?:? { . dd v1? }
-sizeof.CUstream_flags = 4
-alignof.CUstream_flags = 4
 
 ; `CUevent_flags_enum` is an enum from `cuda.h`.
 struc CUevent_flags_enum v1?:? { . dd v1? }
 sizeof.CUevent_flags_enum = 4
 alignof.CUevent_flags_enum = 4
 
-; `CUevent_flags` is a typedef from `cuda.h`.
-struc CUevent_flags v1?:? { . dd v1? }
-sizeof.CUevent_flags = 4
-alignof.CUevent_flags = 4
-
 ; `CUevent_record_flags_enum` is an enum from `cuda.h`.
 struc CUevent_record_flags_enum v1?:? { . dd v1? }
 sizeof.CUevent_record_flags_enum = 4
 alignof.CUevent_record_flags_enum = 4
-
-; `CUevent_record_flags` is a typedef from `cuda.h`.
-struc CUevent_record_flags v1?:? { . dd v1? }
-sizeof.CUevent_record_flags = 4
-alignof.CUevent_record_flags = 4
 
 ; `CUevent_wait_flags_enum` is an enum from `cuda.h`.
 struc CUevent_wait_flags_enum v1?:? { . dd v1? }
 sizeof.CUevent_wait_flags_enum = 4
 alignof.CUevent_wait_flags_enum = 4
 
-; `CUevent_wait_flags` is a typedef from `cuda.h`.
-struc CUevent_wait_flags v1?:? { . dd v1? }
-sizeof.CUevent_wait_flags = 4
-alignof.CUevent_wait_flags = 4
-
 ; `CUstreamWaitValue_flags_enum` is an enum from `cuda.h`.
 struc CUstreamWaitValue_flags_enum v1?:? { . dd v1? }
 sizeof.CUstreamWaitValue_flags_enum = 4
 alignof.CUstreamWaitValue_flags_enum = 4
-
-; `CUstreamWaitValue_flags` is a typedef from `cuda.h`.
-struc CUstreamWaitValue_flags v1?:? { . dd v1? }
-sizeof.CUstreamWaitValue_flags = 4
-alignof.CUstreamWaitValue_flags = 4
 
 ; `CUstreamWriteValue_flags_enum` is an enum from `cuda.h`.
 struc CUstreamWriteValue_flags_enum v1?:? { . dd v1? }
 sizeof.CUstreamWriteValue_flags_enum = 4
 alignof.CUstreamWriteValue_flags_enum = 4
 
-; `CUstreamWriteValue_flags` is a typedef from `cuda.h`.
-struc CUstreamWriteValue_flags v1?:? { . dd v1? }
-sizeof.CUstreamWriteValue_flags = 4
-alignof.CUstreamWriteValue_flags = 4
-
 ; `CUstreamBatchMemOpType_enum` is an enum from `cuda.h`.
 struc CUstreamBatchMemOpType_enum v1?:? { . dd v1? }
 sizeof.CUstreamBatchMemOpType_enum = 4
 alignof.CUstreamBatchMemOpType_enum = 4
 
-; `CUstreamBatchMemOpType` is a typedef from `cuda.h`.
-struc CUstreamBatchMemOpType v1?:? { . dd v1? }
-sizeof.CUstreamBatchMemOpType = 4
-alignof.CUstreamBatchMemOpType = 4
-
 ; `CUstreamMemoryBarrier_flags_enum` is an enum from `cuda.h`.
 struc CUstreamMemoryBarrier_flags_enum v1?:? { . dd v1? }
 sizeof.CUstreamMemoryBarrier_flags_enum = 4
 alignof.CUstreamMemoryBarrier_flags_enum = 4
-
-; `CUstreamMemoryBarrier_flags` is a typedef from `cuda.h`.
-struc CUstreamMemoryBarrier_flags v1?:? { . dd v1? }
-sizeof.CUstreamMemoryBarrier_flags = 4
-alignof.CUstreamMemoryBarrier_flags = 4
 
 ; `CUstreamMemOpWaitValueParams_st_anon1` stands for a nameless union in `cuda.h`.
 struc CUstreamMemOpWaitValueParams_st_anon1 v1?:? {
@@ -1716,26 +1531,6 @@ virtual at 0
 end virtual
 alignof.CUstreamBatchMemOpParams_union = 8
 
-; `CUstreamBatchMemOpParams_v1` is a typedef from `cuda.h`.
-struc CUstreamBatchMemOpParams_v1 values?& {
-  . CUstreamBatchMemOpParams_union values?
-}
-virtual at 0
-  CUstreamBatchMemOpParams_v1 CUstreamBatchMemOpParams_v1
-  sizeof.CUstreamBatchMemOpParams_v1 = $
-end virtual
-alignof.CUstreamBatchMemOpParams_v1 = 8
-
-; `CUstreamBatchMemOpParams` is a typedef from `cuda.h`.
-struc CUstreamBatchMemOpParams values?& {
-  . CUstreamBatchMemOpParams_union values?
-}
-virtual at 0
-  CUstreamBatchMemOpParams CUstreamBatchMemOpParams
-  sizeof.CUstreamBatchMemOpParams = $
-end virtual
-alignof.CUstreamBatchMemOpParams = 8
-
 ; `CUDA_BATCH_MEM_OP_NODE_PARAMS_v1_st` is a struct from `cuda.h`.
 struc CUDA_BATCH_MEM_OP_NODE_PARAMS_v1_st v1?:?,v2?:?,v3?:?,v4?:? {
   if ~ . eq CUDA_BATCH_MEM_OP_NODE_PARAMS_v1_st
@@ -1753,26 +1548,6 @@ virtual at 0
   sizeof.CUDA_BATCH_MEM_OP_NODE_PARAMS_v1_st = $
 end virtual
 alignof.CUDA_BATCH_MEM_OP_NODE_PARAMS_v1_st = 8
-
-; `CUDA_BATCH_MEM_OP_NODE_PARAMS_v1` is a typedef from `cuda.h`.
-struc CUDA_BATCH_MEM_OP_NODE_PARAMS_v1 values?& {
-  . CUDA_BATCH_MEM_OP_NODE_PARAMS_v1_st values?
-}
-virtual at 0
-  CUDA_BATCH_MEM_OP_NODE_PARAMS_v1 CUDA_BATCH_MEM_OP_NODE_PARAMS_v1
-  sizeof.CUDA_BATCH_MEM_OP_NODE_PARAMS_v1 = $
-end virtual
-alignof.CUDA_BATCH_MEM_OP_NODE_PARAMS_v1 = 8
-
-; `CUDA_BATCH_MEM_OP_NODE_PARAMS` is a typedef from `cuda.h`.
-struc CUDA_BATCH_MEM_OP_NODE_PARAMS values?& {
-  . CUDA_BATCH_MEM_OP_NODE_PARAMS_v1_st values?
-}
-virtual at 0
-  CUDA_BATCH_MEM_OP_NODE_PARAMS CUDA_BATCH_MEM_OP_NODE_PARAMS
-  sizeof.CUDA_BATCH_MEM_OP_NODE_PARAMS = $
-end virtual
-alignof.CUDA_BATCH_MEM_OP_NODE_PARAMS = 8
 
 ; `CUDA_BATCH_MEM_OP_NODE_PARAMS_v2_st` is a struct from `cuda.h`.
 struc CUDA_BATCH_MEM_OP_NODE_PARAMS_v2_st v1?:?,v2?:?,v3?:?,v4?:? {
@@ -1792,45 +1567,20 @@ virtual at 0
 end virtual
 alignof.CUDA_BATCH_MEM_OP_NODE_PARAMS_v2_st = 8
 
-; `CUDA_BATCH_MEM_OP_NODE_PARAMS_v2` is a typedef from `cuda.h`.
-struc CUDA_BATCH_MEM_OP_NODE_PARAMS_v2 values?& {
-  . CUDA_BATCH_MEM_OP_NODE_PARAMS_v2_st values?
-}
-virtual at 0
-  CUDA_BATCH_MEM_OP_NODE_PARAMS_v2 CUDA_BATCH_MEM_OP_NODE_PARAMS_v2
-  sizeof.CUDA_BATCH_MEM_OP_NODE_PARAMS_v2 = $
-end virtual
-alignof.CUDA_BATCH_MEM_OP_NODE_PARAMS_v2 = 8
-
 ; `CUoccupancy_flags_enum` is an enum from `cuda.h`.
 struc CUoccupancy_flags_enum v1?:? { . dd v1? }
 sizeof.CUoccupancy_flags_enum = 4
 alignof.CUoccupancy_flags_enum = 4
-
-; `CUoccupancy_flags` is a typedef from `cuda.h`.
-struc CUoccupancy_flags v1?:? { . dd v1? }
-sizeof.CUoccupancy_flags = 4
-alignof.CUoccupancy_flags = 4
 
 ; `CUstreamUpdateCaptureDependencies_flags_enum` is an enum from `cuda.h`.
 struc CUstreamUpdateCaptureDependencies_flags_enum v1?:? { . dd v1? }
 sizeof.CUstreamUpdateCaptureDependencies_flags_enum = 4
 alignof.CUstreamUpdateCaptureDependencies_flags_enum = 4
 
-; `CUstreamUpdateCaptureDependencies_flags` is a typedef from `cuda.h`.
-struc CUstreamUpdateCaptureDependencies_flags v1?:? { . dd v1? }
-sizeof.CUstreamUpdateCaptureDependencies_flags = 4
-alignof.CUstreamUpdateCaptureDependencies_flags = 4
-
 ; `CUasyncNotificationType_enum` is an enum from `cuda.h`.
 struc CUasyncNotificationType_enum v1?:? { . dd v1? }
 sizeof.CUasyncNotificationType_enum = 4
 alignof.CUasyncNotificationType_enum = 4
-
-; `CUasyncNotificationType` is a typedef from `cuda.h`.
-struc CUasyncNotificationType v1?:? { . dd v1? }
-sizeof.CUasyncNotificationType = 4
-alignof.CUasyncNotificationType = 4
 
 ; `CUasyncNotificationInfo_st_info_overBudget` stands for a nameless struct in `cuda.h`.
 struc CUasyncNotificationInfo_st_info_overBudget v1?:? {
@@ -1873,16 +1623,6 @@ virtual at 0
 end virtual
 alignof.CUasyncNotificationInfo_st = 8
 
-; `CUasyncNotificationInfo` is a typedef from `cuda.h`.
-struc CUasyncNotificationInfo values?& {
-  . CUasyncNotificationInfo_st values?
-}
-virtual at 0
-  CUasyncNotificationInfo CUasyncNotificationInfo
-  sizeof.CUasyncNotificationInfo = $
-end virtual
-alignof.CUasyncNotificationInfo = 8
-
 ; `CUasyncCallback` is a callback type from `cuda.h`.
 struc CUasyncCallback v1?:? { . dq v1? }
 sizeof.CUasyncCallback = 8
@@ -1893,40 +1633,20 @@ struc CUarray_format_enum v1?:? { . dd v1? }
 sizeof.CUarray_format_enum = 4
 alignof.CUarray_format_enum = 4
 
-; `CUarray_format` is a typedef from `cuda.h`.
-struc CUarray_format v1?:? { . dd v1? }
-sizeof.CUarray_format = 4
-alignof.CUarray_format = 4
-
 ; `CUaddress_mode_enum` is an enum from `cuda.h`.
 struc CUaddress_mode_enum v1?:? { . dd v1? }
 sizeof.CUaddress_mode_enum = 4
 alignof.CUaddress_mode_enum = 4
-
-; `CUaddress_mode` is a typedef from `cuda.h`.
-struc CUaddress_mode v1?:? { . dd v1? }
-sizeof.CUaddress_mode = 4
-alignof.CUaddress_mode = 4
 
 ; `CUfilter_mode_enum` is an enum from `cuda.h`.
 struc CUfilter_mode_enum v1?:? { . dd v1? }
 sizeof.CUfilter_mode_enum = 4
 alignof.CUfilter_mode_enum = 4
 
-; `CUfilter_mode` is a typedef from `cuda.h`.
-struc CUfilter_mode v1?:? { . dd v1? }
-sizeof.CUfilter_mode = 4
-alignof.CUfilter_mode = 4
-
 ; `CUdevice_attribute_enum` is an enum from `cuda.h`.
 struc CUdevice_attribute_enum v1?:? { . dd v1? }
 sizeof.CUdevice_attribute_enum = 4
 alignof.CUdevice_attribute_enum = 4
-
-; `CUdevice_attribute` is a typedef from `cuda.h`.
-struc CUdevice_attribute v1?:? { . dd v1? }
-sizeof.CUdevice_attribute = 4
-alignof.CUdevice_attribute = 4
 
 ; `CUdevprop_st` is a struct from `cuda.h`.
 struc CUdevprop_st v1?:?,v2?:?,v3?:?,v4?:?,v5?:?,v6?:?,v7?:?,v8?:? {
@@ -1950,165 +1670,75 @@ virtual at 0
 end virtual
 alignof.CUdevprop_st = 4
 
-; `CUdevprop_v1` is a typedef from `cuda.h`.
-struc CUdevprop_v1 values?& {
-  . CUdevprop_st values?
-}
-virtual at 0
-  CUdevprop_v1 CUdevprop_v1
-  sizeof.CUdevprop_v1 = $
-end virtual
-alignof.CUdevprop_v1 = 4
-
-; `CUdevprop` is a typedef from `cuda.h`.
-struc CUdevprop values?& {
-  . CUdevprop_st values?
-}
-virtual at 0
-  CUdevprop CUdevprop
-  sizeof.CUdevprop = $
-end virtual
-alignof.CUdevprop = 4
-
 ; `CUpointer_attribute_enum` is an enum from `cuda.h`.
 struc CUpointer_attribute_enum v1?:? { . dd v1? }
 sizeof.CUpointer_attribute_enum = 4
 alignof.CUpointer_attribute_enum = 4
-
-; `CUpointer_attribute` is a typedef from `cuda.h`.
-struc CUpointer_attribute v1?:? { . dd v1? }
-sizeof.CUpointer_attribute = 4
-alignof.CUpointer_attribute = 4
 
 ; `CUfunction_attribute_enum` is an enum from `cuda.h`.
 struc CUfunction_attribute_enum v1?:? { . dd v1? }
 sizeof.CUfunction_attribute_enum = 4
 alignof.CUfunction_attribute_enum = 4
 
-; `CUfunction_attribute` is a typedef from `cuda.h`.
-struc CUfunction_attribute v1?:? { . dd v1? }
-sizeof.CUfunction_attribute = 4
-alignof.CUfunction_attribute = 4
-
 ; `CUfunc_cache_enum` is an enum from `cuda.h`.
 struc CUfunc_cache_enum v1?:? { . dd v1? }
 sizeof.CUfunc_cache_enum = 4
 alignof.CUfunc_cache_enum = 4
-
-; `CUfunc_cache` is a typedef from `cuda.h`.
-struc CUfunc_cache v1?:? { . dd v1? }
-sizeof.CUfunc_cache = 4
-alignof.CUfunc_cache = 4
 
 ; `CUsharedconfig_enum` is an enum from `cuda.h`. Deprecated.
 struc CUsharedconfig_enum v1?:? { . dd v1? }
 sizeof.CUsharedconfig_enum = 4
 alignof.CUsharedconfig_enum = 4
 
-; `CUsharedconfig` is a typedef from `cuda.h`.
-struc CUsharedconfig v1?:? { . dd v1? }
-sizeof.CUsharedconfig = 4
-alignof.CUsharedconfig = 4
-
 ; `CUshared_carveout_enum` is an enum from `cuda.h`.
 struc CUshared_carveout_enum v1?:? { . dd v1? }
 sizeof.CUshared_carveout_enum = 4
 alignof.CUshared_carveout_enum = 4
-
-; `CUshared_carveout` is a typedef from `cuda.h`.
-struc CUshared_carveout v1?:? { . dd v1? }
-sizeof.CUshared_carveout = 4
-alignof.CUshared_carveout = 4
 
 ; `CUmemorytype_enum` is an enum from `cuda.h`.
 struc CUmemorytype_enum v1?:? { . dd v1? }
 sizeof.CUmemorytype_enum = 4
 alignof.CUmemorytype_enum = 4
 
-; `CUmemorytype` is a typedef from `cuda.h`.
-struc CUmemorytype v1?:? { . dd v1? }
-sizeof.CUmemorytype = 4
-alignof.CUmemorytype = 4
-
 ; `CUcomputemode_enum` is an enum from `cuda.h`.
 struc CUcomputemode_enum v1?:? { . dd v1? }
 sizeof.CUcomputemode_enum = 4
 alignof.CUcomputemode_enum = 4
-
-; `CUcomputemode` is a typedef from `cuda.h`.
-struc CUcomputemode v1?:? { . dd v1? }
-sizeof.CUcomputemode = 4
-alignof.CUcomputemode = 4
 
 ; `CUmem_advise_enum` is an enum from `cuda.h`.
 struc CUmem_advise_enum v1?:? { . dd v1? }
 sizeof.CUmem_advise_enum = 4
 alignof.CUmem_advise_enum = 4
 
-; `CUmem_advise` is a typedef from `cuda.h`.
-struc CUmem_advise v1?:? { . dd v1? }
-sizeof.CUmem_advise = 4
-alignof.CUmem_advise = 4
-
 ; `CUmem_range_attribute_enum` is an enum from `cuda.h`.
 struc CUmem_range_attribute_enum v1?:? { . dd v1? }
 sizeof.CUmem_range_attribute_enum = 4
 alignof.CUmem_range_attribute_enum = 4
-
-; `CUmem_range_attribute` is a typedef from `cuda.h`.
-struc CUmem_range_attribute v1?:? { . dd v1? }
-sizeof.CUmem_range_attribute = 4
-alignof.CUmem_range_attribute = 4
 
 ; `CUjit_option_enum` is an enum from `cuda.h`.
 struc CUjit_option_enum v1?:? { . dd v1? }
 sizeof.CUjit_option_enum = 4
 alignof.CUjit_option_enum = 4
 
-; `CUjit_option` is a typedef from `cuda.h`.
-struc CUjit_option v1?:? { . dd v1? }
-sizeof.CUjit_option = 4
-alignof.CUjit_option = 4
-
 ; `CUjit_target_enum` is an enum from `cuda.h`.
 struc CUjit_target_enum v1?:? { . dd v1? }
 sizeof.CUjit_target_enum = 4
 alignof.CUjit_target_enum = 4
-
-; `CUjit_target` is a typedef from `cuda.h`.
-struc CUjit_target v1?:? { . dd v1? }
-sizeof.CUjit_target = 4
-alignof.CUjit_target = 4
 
 ; `CUjit_fallback_enum` is an enum from `cuda.h`.
 struc CUjit_fallback_enum v1?:? { . dd v1? }
 sizeof.CUjit_fallback_enum = 4
 alignof.CUjit_fallback_enum = 4
 
-; `CUjit_fallback` is a typedef from `cuda.h`.
-struc CUjit_fallback v1?:? { . dd v1? }
-sizeof.CUjit_fallback = 4
-alignof.CUjit_fallback = 4
-
 ; `CUjit_cacheMode_enum` is an enum from `cuda.h`.
 struc CUjit_cacheMode_enum v1?:? { . dd v1? }
 sizeof.CUjit_cacheMode_enum = 4
 alignof.CUjit_cacheMode_enum = 4
 
-; `CUjit_cacheMode` is a typedef from `cuda.h`.
-struc CUjit_cacheMode v1?:? { . dd v1? }
-sizeof.CUjit_cacheMode = 4
-alignof.CUjit_cacheMode = 4
-
 ; `CUjitInputType_enum` is an enum from `cuda.h`.
 struc CUjitInputType_enum v1?:? { . dd v1? }
 sizeof.CUjitInputType_enum = 4
 alignof.CUjitInputType_enum = 4
-
-; `CUjitInputType` is a typedef from `cuda.h`.
-struc CUjitInputType v1?:? { . dd v1? }
-sizeof.CUjitInputType = 4
-alignof.CUjitInputType = 4
 
 ; `CUlinkState` is a handle from `cuda.h`.
 struc CUlinkState v1?:? { . dq v1? }
@@ -2120,50 +1750,25 @@ struc CUgraphicsRegisterFlags_enum v1?:? { . dd v1? }
 sizeof.CUgraphicsRegisterFlags_enum = 4
 alignof.CUgraphicsRegisterFlags_enum = 4
 
-; `CUgraphicsRegisterFlags` is a typedef from `cuda.h`.
-struc CUgraphicsRegisterFlags v1?:? { . dd v1? }
-sizeof.CUgraphicsRegisterFlags = 4
-alignof.CUgraphicsRegisterFlags = 4
-
 ; `CUgraphicsMapResourceFlags_enum` is an enum from `cuda.h`.
 struc CUgraphicsMapResourceFlags_enum v1?:? { . dd v1? }
 sizeof.CUgraphicsMapResourceFlags_enum = 4
 alignof.CUgraphicsMapResourceFlags_enum = 4
-
-; `CUgraphicsMapResourceFlags` is a typedef from `cuda.h`.
-struc CUgraphicsMapResourceFlags v1?:? { . dd v1? }
-sizeof.CUgraphicsMapResourceFlags = 4
-alignof.CUgraphicsMapResourceFlags = 4
 
 ; `CUarray_cubemap_face_enum` is an enum from `cuda.h`.
 struc CUarray_cubemap_face_enum v1?:? { . dd v1? }
 sizeof.CUarray_cubemap_face_enum = 4
 alignof.CUarray_cubemap_face_enum = 4
 
-; `CUarray_cubemap_face` is a typedef from `cuda.h`.
-struc CUarray_cubemap_face v1?:? { . dd v1? }
-sizeof.CUarray_cubemap_face = 4
-alignof.CUarray_cubemap_face = 4
-
 ; `CUlimit_enum` is an enum from `cuda.h`.
 struc CUlimit_enum v1?:? { . dd v1? }
 sizeof.CUlimit_enum = 4
 alignof.CUlimit_enum = 4
 
-; `CUlimit` is a typedef from `cuda.h`.
-struc CUlimit v1?:? { . dd v1? }
-sizeof.CUlimit = 4
-alignof.CUlimit = 4
-
 ; `CUresourcetype_enum` is an enum from `cuda.h`.
 struc CUresourcetype_enum v1?:? { . dd v1? }
 sizeof.CUresourcetype_enum = 4
 alignof.CUresourcetype_enum = 4
-
-; `CUresourcetype` is a typedef from `cuda.h`.
-struc CUresourcetype v1?:? { . dd v1? }
-sizeof.CUresourcetype = 4
-alignof.CUresourcetype = 4
 
 ; `CUhostFn` is a callback type from `cuda.h`.
 struc CUhostFn v1?:? { . dq v1? }
@@ -2174,11 +1779,6 @@ alignof.CUhostFn = 8
 struc CUaccessProperty_enum v1?:? { . dd v1? }
 sizeof.CUaccessProperty_enum = 4
 alignof.CUaccessProperty_enum = 4
-
-; `CUaccessProperty` is a typedef from `cuda.h`.
-struc CUaccessProperty v1?:? { . dd v1? }
-sizeof.CUaccessProperty = 4
-alignof.CUaccessProperty = 4
 
 ; `CUaccessPolicyWindow_st` is a struct from `cuda.h`.
 struc CUaccessPolicyWindow_st v1?:?,v2?:?,v3?:?,v4?:?,v5?:? {
@@ -2197,26 +1797,6 @@ virtual at 0
   sizeof.CUaccessPolicyWindow_st = $
 end virtual
 alignof.CUaccessPolicyWindow_st = 8
-
-; `CUaccessPolicyWindow_v1` is a typedef from `cuda.h`.
-struc CUaccessPolicyWindow_v1 values?& {
-  . CUaccessPolicyWindow_st values?
-}
-virtual at 0
-  CUaccessPolicyWindow_v1 CUaccessPolicyWindow_v1
-  sizeof.CUaccessPolicyWindow_v1 = $
-end virtual
-alignof.CUaccessPolicyWindow_v1 = 8
-
-; `CUaccessPolicyWindow` is a typedef from `cuda.h`.
-struc CUaccessPolicyWindow values?& {
-  . CUaccessPolicyWindow_st values?
-}
-virtual at 0
-  CUaccessPolicyWindow CUaccessPolicyWindow
-  sizeof.CUaccessPolicyWindow = $
-end virtual
-alignof.CUaccessPolicyWindow = 8
 
 ; `CUDA_KERNEL_NODE_PARAMS_st` is a struct from `cuda.h`.
 struc CUDA_KERNEL_NODE_PARAMS_st v1?:?,v2?:?,v3?:?,v4?:?,v5?:?,v6?:?,v7?:?,v8?:?,v9?:?,v10?:? {
@@ -2240,16 +1820,6 @@ virtual at 0
   sizeof.CUDA_KERNEL_NODE_PARAMS_st = $
 end virtual
 alignof.CUDA_KERNEL_NODE_PARAMS_st = 8
-
-; `CUDA_KERNEL_NODE_PARAMS_v1` is a typedef from `cuda.h`.
-struc CUDA_KERNEL_NODE_PARAMS_v1 values?& {
-  . CUDA_KERNEL_NODE_PARAMS_st values?
-}
-virtual at 0
-  CUDA_KERNEL_NODE_PARAMS_v1 CUDA_KERNEL_NODE_PARAMS_v1
-  sizeof.CUDA_KERNEL_NODE_PARAMS_v1 = $
-end virtual
-alignof.CUDA_KERNEL_NODE_PARAMS_v1 = 8
 
 ; `CUDA_KERNEL_NODE_PARAMS_v2_st` is a struct from `cuda.h`.
 struc CUDA_KERNEL_NODE_PARAMS_v2_st v1?:?,v2?:?,v3?:?,v4?:?,v5?:?,v6?:?,v7?:?,v8?:?,v9?:?,v10?:?,v11?:?,v12?:? {
@@ -2276,26 +1846,6 @@ virtual at 0
 end virtual
 alignof.CUDA_KERNEL_NODE_PARAMS_v2_st = 8
 
-; `CUDA_KERNEL_NODE_PARAMS_v2` is a typedef from `cuda.h`.
-struc CUDA_KERNEL_NODE_PARAMS_v2 values?& {
-  . CUDA_KERNEL_NODE_PARAMS_v2_st values?
-}
-virtual at 0
-  CUDA_KERNEL_NODE_PARAMS_v2 CUDA_KERNEL_NODE_PARAMS_v2
-  sizeof.CUDA_KERNEL_NODE_PARAMS_v2 = $
-end virtual
-alignof.CUDA_KERNEL_NODE_PARAMS_v2 = 8
-
-; `CUDA_KERNEL_NODE_PARAMS` is a typedef from `cuda.h`.
-struc CUDA_KERNEL_NODE_PARAMS values?& {
-  . CUDA_KERNEL_NODE_PARAMS_v2_st values?
-}
-virtual at 0
-  CUDA_KERNEL_NODE_PARAMS CUDA_KERNEL_NODE_PARAMS
-  sizeof.CUDA_KERNEL_NODE_PARAMS = $
-end virtual
-alignof.CUDA_KERNEL_NODE_PARAMS = 8
-
 ; `CUDA_KERNEL_NODE_PARAMS_v3_st` is a struct from `cuda.h`.
 struc CUDA_KERNEL_NODE_PARAMS_v3_st v1?:?,v2?:?,v3?:?,v4?:?,v5?:?,v6?:?,v7?:?,v8?:?,v9?:?,v10?:?,v11?:?,v12?:? {
   if ~ . eq CUDA_KERNEL_NODE_PARAMS_v3_st
@@ -2321,16 +1871,6 @@ virtual at 0
 end virtual
 alignof.CUDA_KERNEL_NODE_PARAMS_v3_st = 8
 
-; `CUDA_KERNEL_NODE_PARAMS_v3` is a typedef from `cuda.h`.
-struc CUDA_KERNEL_NODE_PARAMS_v3 values?& {
-  . CUDA_KERNEL_NODE_PARAMS_v3_st values?
-}
-virtual at 0
-  CUDA_KERNEL_NODE_PARAMS_v3 CUDA_KERNEL_NODE_PARAMS_v3
-  sizeof.CUDA_KERNEL_NODE_PARAMS_v3 = $
-end virtual
-alignof.CUDA_KERNEL_NODE_PARAMS_v3 = 8
-
 ; `CUDA_MEMSET_NODE_PARAMS_st` is a struct from `cuda.h`.
 struc CUDA_MEMSET_NODE_PARAMS_st v1?:?,v2?:?,v3?:?,v4?:?,v5?:?,v6?:? {
   if ~ . eq CUDA_MEMSET_NODE_PARAMS_st
@@ -2348,26 +1888,6 @@ virtual at 0
   sizeof.CUDA_MEMSET_NODE_PARAMS_st = $
 end virtual
 alignof.CUDA_MEMSET_NODE_PARAMS_st = 8
-
-; `CUDA_MEMSET_NODE_PARAMS_v1` is a typedef from `cuda.h`.
-struc CUDA_MEMSET_NODE_PARAMS_v1 values?& {
-  . CUDA_MEMSET_NODE_PARAMS_st values?
-}
-virtual at 0
-  CUDA_MEMSET_NODE_PARAMS_v1 CUDA_MEMSET_NODE_PARAMS_v1
-  sizeof.CUDA_MEMSET_NODE_PARAMS_v1 = $
-end virtual
-alignof.CUDA_MEMSET_NODE_PARAMS_v1 = 8
-
-; `CUDA_MEMSET_NODE_PARAMS` is a typedef from `cuda.h`.
-struc CUDA_MEMSET_NODE_PARAMS values?& {
-  . CUDA_MEMSET_NODE_PARAMS_st values?
-}
-virtual at 0
-  CUDA_MEMSET_NODE_PARAMS CUDA_MEMSET_NODE_PARAMS
-  sizeof.CUDA_MEMSET_NODE_PARAMS = $
-end virtual
-alignof.CUDA_MEMSET_NODE_PARAMS = 8
 
 ; `CUDA_MEMSET_NODE_PARAMS_v2_st` is a struct from `cuda.h`.
 struc CUDA_MEMSET_NODE_PARAMS_v2_st v1?:?,v2?:?,v3?:?,v4?:?,v5?:?,v6?:?,v7?:? {
@@ -2388,16 +1908,6 @@ virtual at 0
 end virtual
 alignof.CUDA_MEMSET_NODE_PARAMS_v2_st = 8
 
-; `CUDA_MEMSET_NODE_PARAMS_v2` is a typedef from `cuda.h`.
-struc CUDA_MEMSET_NODE_PARAMS_v2 values?& {
-  . CUDA_MEMSET_NODE_PARAMS_v2_st values?
-}
-virtual at 0
-  CUDA_MEMSET_NODE_PARAMS_v2 CUDA_MEMSET_NODE_PARAMS_v2
-  sizeof.CUDA_MEMSET_NODE_PARAMS_v2 = $
-end virtual
-alignof.CUDA_MEMSET_NODE_PARAMS_v2 = 8
-
 ; `CUDA_HOST_NODE_PARAMS_st` is a struct from `cuda.h`.
 struc CUDA_HOST_NODE_PARAMS_st v1?:?,v2?:? {
   if ~ . eq CUDA_HOST_NODE_PARAMS_st
@@ -2411,26 +1921,6 @@ virtual at 0
   sizeof.CUDA_HOST_NODE_PARAMS_st = $
 end virtual
 alignof.CUDA_HOST_NODE_PARAMS_st = 8
-
-; `CUDA_HOST_NODE_PARAMS_v1` is a typedef from `cuda.h`.
-struc CUDA_HOST_NODE_PARAMS_v1 values?& {
-  . CUDA_HOST_NODE_PARAMS_st values?
-}
-virtual at 0
-  CUDA_HOST_NODE_PARAMS_v1 CUDA_HOST_NODE_PARAMS_v1
-  sizeof.CUDA_HOST_NODE_PARAMS_v1 = $
-end virtual
-alignof.CUDA_HOST_NODE_PARAMS_v1 = 8
-
-; `CUDA_HOST_NODE_PARAMS` is a typedef from `cuda.h`.
-struc CUDA_HOST_NODE_PARAMS values?& {
-  . CUDA_HOST_NODE_PARAMS_st values?
-}
-virtual at 0
-  CUDA_HOST_NODE_PARAMS CUDA_HOST_NODE_PARAMS
-  sizeof.CUDA_HOST_NODE_PARAMS = $
-end virtual
-alignof.CUDA_HOST_NODE_PARAMS = 8
 
 ; `CUDA_HOST_NODE_PARAMS_v2_st` is a struct from `cuda.h`.
 struc CUDA_HOST_NODE_PARAMS_v2_st v1?:?,v2?:? {
@@ -2446,25 +1936,10 @@ virtual at 0
 end virtual
 alignof.CUDA_HOST_NODE_PARAMS_v2_st = 8
 
-; `CUDA_HOST_NODE_PARAMS_v2` is a typedef from `cuda.h`.
-struc CUDA_HOST_NODE_PARAMS_v2 values?& {
-  . CUDA_HOST_NODE_PARAMS_v2_st values?
-}
-virtual at 0
-  CUDA_HOST_NODE_PARAMS_v2 CUDA_HOST_NODE_PARAMS_v2
-  sizeof.CUDA_HOST_NODE_PARAMS_v2 = $
-end virtual
-alignof.CUDA_HOST_NODE_PARAMS_v2 = 8
-
 ; `CUgraphConditionalNodeType_enum` is an enum from `cuda.h`.
 struc CUgraphConditionalNodeType_enum v1?:? { . dd v1? }
 sizeof.CUgraphConditionalNodeType_enum = 4
 alignof.CUgraphConditionalNodeType_enum = 4
-
-; `CUgraphConditionalNodeType` is a typedef from `cuda.h`.
-struc CUgraphConditionalNodeType v1?:? { . dd v1? }
-sizeof.CUgraphConditionalNodeType = 4
-alignof.CUgraphConditionalNodeType = 4
 
 ; `CUDA_CONDITIONAL_NODE_PARAMS` is a struct from `cuda.h`.
 struc CUDA_CONDITIONAL_NODE_PARAMS v1?:?,v2?:?,v3?:?,v4?:?,v5?:? {
@@ -2488,20 +1963,10 @@ struc CUgraphNodeType_enum v1?:? { . dd v1? }
 sizeof.CUgraphNodeType_enum = 4
 alignof.CUgraphNodeType_enum = 4
 
-; `CUgraphNodeType` is a typedef from `cuda.h`.
-struc CUgraphNodeType v1?:? { . dd v1? }
-sizeof.CUgraphNodeType = 4
-alignof.CUgraphNodeType = 4
-
 ; `CUgraphDependencyType_enum` is an enum from `cuda.h`.
 struc CUgraphDependencyType_enum v1?:? { . dd v1? }
 sizeof.CUgraphDependencyType_enum = 4
 alignof.CUgraphDependencyType_enum = 4
-
-; `CUgraphDependencyType` is a typedef from `cuda.h`.
-struc CUgraphDependencyType v1?:? { . dd v1? }
-sizeof.CUgraphDependencyType = 4
-alignof.CUgraphDependencyType = 4
 
 ; `CUgraphEdgeData_st` is a struct from `cuda.h`.
 struc CUgraphEdgeData_st v1?:?,v2?:?,v3?:? {
@@ -2519,25 +1984,10 @@ virtual at 0
 end virtual
 alignof.CUgraphEdgeData_st = 1
 
-; `CUgraphEdgeData` is a typedef from `cuda.h`.
-struc CUgraphEdgeData values?& {
-  . CUgraphEdgeData_st values?
-}
-virtual at 0
-  CUgraphEdgeData CUgraphEdgeData
-  sizeof.CUgraphEdgeData = $
-end virtual
-alignof.CUgraphEdgeData = 1
-
 ; `CUgraphInstantiateResult_enum` is an enum from `cuda.h`.
 struc CUgraphInstantiateResult_enum v1?:? { . dd v1? }
 sizeof.CUgraphInstantiateResult_enum = 4
 alignof.CUgraphInstantiateResult_enum = 4
-
-; `CUgraphInstantiateResult` is a typedef from `cuda.h`.
-struc CUgraphInstantiateResult v1?:? { . dd v1? }
-sizeof.CUgraphInstantiateResult = 4
-alignof.CUgraphInstantiateResult = 4
 
 ; `CUDA_GRAPH_INSTANTIATE_PARAMS_st` is a struct from `cuda.h`.
 struc CUDA_GRAPH_INSTANTIATE_PARAMS_st v1?:?,v2?:?,v3?:?,v4?:? {
@@ -2556,45 +2006,20 @@ virtual at 0
 end virtual
 alignof.CUDA_GRAPH_INSTANTIATE_PARAMS_st = 8
 
-; `CUDA_GRAPH_INSTANTIATE_PARAMS` is a typedef from `cuda.h`.
-struc CUDA_GRAPH_INSTANTIATE_PARAMS values?& {
-  . CUDA_GRAPH_INSTANTIATE_PARAMS_st values?
-}
-virtual at 0
-  CUDA_GRAPH_INSTANTIATE_PARAMS CUDA_GRAPH_INSTANTIATE_PARAMS
-  sizeof.CUDA_GRAPH_INSTANTIATE_PARAMS = $
-end virtual
-alignof.CUDA_GRAPH_INSTANTIATE_PARAMS = 8
-
 ; `CUsynchronizationPolicy_enum` is an enum from `cuda.h`.
 struc CUsynchronizationPolicy_enum v1?:? { . dd v1? }
 sizeof.CUsynchronizationPolicy_enum = 4
 alignof.CUsynchronizationPolicy_enum = 4
-
-; `CUsynchronizationPolicy` is a typedef from `cuda.h`.
-struc CUsynchronizationPolicy v1?:? { . dd v1? }
-sizeof.CUsynchronizationPolicy = 4
-alignof.CUsynchronizationPolicy = 4
 
 ; `CUclusterSchedulingPolicy_enum` is an enum from `cuda.h`.
 struc CUclusterSchedulingPolicy_enum v1?:? { . dd v1? }
 sizeof.CUclusterSchedulingPolicy_enum = 4
 alignof.CUclusterSchedulingPolicy_enum = 4
 
-; `CUclusterSchedulingPolicy` is a typedef from `cuda.h`.
-struc CUclusterSchedulingPolicy v1?:? { . dd v1? }
-sizeof.CUclusterSchedulingPolicy = 4
-alignof.CUclusterSchedulingPolicy = 4
-
 ; `CUlaunchMemSyncDomain_enum` is an enum from `cuda.h`.
 struc CUlaunchMemSyncDomain_enum v1?:? { . dd v1? }
 sizeof.CUlaunchMemSyncDomain_enum = 4
 alignof.CUlaunchMemSyncDomain_enum = 4
-
-; `CUlaunchMemSyncDomain` is a typedef from `cuda.h`.
-struc CUlaunchMemSyncDomain v1?:? { . dd v1? }
-sizeof.CUlaunchMemSyncDomain = 4
-alignof.CUlaunchMemSyncDomain = 4
 
 ; `CUlaunchMemSyncDomainMap_st` is a struct from `cuda.h`.
 struc CUlaunchMemSyncDomainMap_st v1?:?,v2?:? {
@@ -2610,25 +2035,10 @@ virtual at 0
 end virtual
 alignof.CUlaunchMemSyncDomainMap_st = 1
 
-; `CUlaunchMemSyncDomainMap` is a typedef from `cuda.h`.
-struc CUlaunchMemSyncDomainMap values?& {
-  . CUlaunchMemSyncDomainMap_st values?
-}
-virtual at 0
-  CUlaunchMemSyncDomainMap CUlaunchMemSyncDomainMap
-  sizeof.CUlaunchMemSyncDomainMap = $
-end virtual
-alignof.CUlaunchMemSyncDomainMap = 1
-
 ; `CUlaunchAttributeID_enum` is an enum from `cuda.h`.
 struc CUlaunchAttributeID_enum v1?:? { . dd v1? }
 sizeof.CUlaunchAttributeID_enum = 4
 alignof.CUlaunchAttributeID_enum = 4
-
-; `CUlaunchAttributeID` is a typedef from `cuda.h`.
-struc CUlaunchAttributeID v1?:? { . dd v1? }
-sizeof.CUlaunchAttributeID = 4
-alignof.CUlaunchAttributeID = 4
 
 ; `CUlaunchAttributeValue_union_clusterDim` stands for a nameless struct in `cuda.h`.
 struc CUlaunchAttributeValue_union_clusterDim v1?:?,v2?:?,v3?:? {
@@ -2763,16 +2173,6 @@ virtual at 0
 end virtual
 alignof.CUlaunchAttributeValue_union = 8
 
-; `CUlaunchAttributeValue` is a typedef from `cuda.h`.
-struc CUlaunchAttributeValue values?& {
-  . CUlaunchAttributeValue_union values?
-}
-virtual at 0
-  CUlaunchAttributeValue CUlaunchAttributeValue
-  sizeof.CUlaunchAttributeValue = $
-end virtual
-alignof.CUlaunchAttributeValue = 8
-
 ; `CUlaunchAttribute_st` is a struct from `cuda.h`.
 struc CUlaunchAttribute_st v1?:?,v2? {
   if ~ . eq CUlaunchAttribute_st
@@ -2787,16 +2187,6 @@ virtual at 0
   sizeof.CUlaunchAttribute_st = $
 end virtual
 alignof.CUlaunchAttribute_st = 8
-
-; `CUlaunchAttribute` is a typedef from `cuda.h`.
-struc CUlaunchAttribute values?& {
-  . CUlaunchAttribute_st values?
-}
-virtual at 0
-  CUlaunchAttribute CUlaunchAttribute
-  sizeof.CUlaunchAttribute = $
-end virtual
-alignof.CUlaunchAttribute = 8
 
 ; `CUlaunchConfig_st` is a struct from `cuda.h`.
 struc CUlaunchConfig_st v1?:?,v2?:?,v3?:?,v4?:?,v5?:?,v6?:?,v7?:?,v8?:?,v9?:?,v10?:? {
@@ -2822,115 +2212,30 @@ virtual at 0
 end virtual
 alignof.CUlaunchConfig_st = 8
 
-; `CUlaunchConfig` is a typedef from `cuda.h`.
-struc CUlaunchConfig values?& {
-  . CUlaunchConfig_st values?
-}
-virtual at 0
-  CUlaunchConfig CUlaunchConfig
-  sizeof.CUlaunchConfig = $
-end virtual
-alignof.CUlaunchConfig = 8
-
-; `CUkernelNodeAttrID` is a typedef from `cuda.h`.
-struc CUkernelNodeAttrID v1?:? { . dd v1? }
-sizeof.CUkernelNodeAttrID = 4
-alignof.CUkernelNodeAttrID = 4
-
-; `CUkernelNodeAttrValue_v1` is a typedef from `cuda.h`.
-struc CUkernelNodeAttrValue_v1 values?& {
-  . CUlaunchAttributeValue_union values?
-}
-virtual at 0
-  CUkernelNodeAttrValue_v1 CUkernelNodeAttrValue_v1
-  sizeof.CUkernelNodeAttrValue_v1 = $
-end virtual
-alignof.CUkernelNodeAttrValue_v1 = 8
-
-; `CUkernelNodeAttrValue` is a typedef from `cuda.h`.
-struc CUkernelNodeAttrValue values?& {
-  . CUlaunchAttributeValue_union values?
-}
-virtual at 0
-  CUkernelNodeAttrValue CUkernelNodeAttrValue
-  sizeof.CUkernelNodeAttrValue = $
-end virtual
-alignof.CUkernelNodeAttrValue = 8
-
 ; `CUstreamCaptureStatus_enum` is an enum from `cuda.h`.
 struc CUstreamCaptureStatus_enum v1?:? { . dd v1? }
 sizeof.CUstreamCaptureStatus_enum = 4
 alignof.CUstreamCaptureStatus_enum = 4
-
-; `CUstreamCaptureStatus` is a typedef from `cuda.h`.
-struc CUstreamCaptureStatus v1?:? { . dd v1? }
-sizeof.CUstreamCaptureStatus = 4
-alignof.CUstreamCaptureStatus = 4
 
 ; `CUstreamCaptureMode_enum` is an enum from `cuda.h`.
 struc CUstreamCaptureMode_enum v1?:? { . dd v1? }
 sizeof.CUstreamCaptureMode_enum = 4
 alignof.CUstreamCaptureMode_enum = 4
 
-; `CUstreamCaptureMode` is a typedef from `cuda.h`.
-struc CUstreamCaptureMode v1?:? { . dd v1? }
-sizeof.CUstreamCaptureMode = 4
-alignof.CUstreamCaptureMode = 4
-
-; `CUstreamAttrID` is a typedef from `cuda.h`.
-struc CUstreamAttrID v1?:? { . dd v1? }
-sizeof.CUstreamAttrID = 4
-alignof.CUstreamAttrID = 4
-
-; `CUstreamAttrValue_v1` is a typedef from `cuda.h`.
-struc CUstreamAttrValue_v1 values?& {
-  . CUlaunchAttributeValue_union values?
-}
-virtual at 0
-  CUstreamAttrValue_v1 CUstreamAttrValue_v1
-  sizeof.CUstreamAttrValue_v1 = $
-end virtual
-alignof.CUstreamAttrValue_v1 = 8
-
-; `CUstreamAttrValue` is a typedef from `cuda.h`.
-struc CUstreamAttrValue values?& {
-  . CUlaunchAttributeValue_union values?
-}
-virtual at 0
-  CUstreamAttrValue CUstreamAttrValue
-  sizeof.CUstreamAttrValue = $
-end virtual
-alignof.CUstreamAttrValue = 8
-
 ; `CUdriverProcAddress_flags_enum` is an enum from `cuda.h`.
 struc CUdriverProcAddress_flags_enum v1?:? { . dd v1? }
 sizeof.CUdriverProcAddress_flags_enum = 4
 alignof.CUdriverProcAddress_flags_enum = 4
-
-; `CUdriverProcAddress_flags` is a typedef from `cuda.h`.
-struc CUdriverProcAddress_flags v1?:? { . dd v1? }
-sizeof.CUdriverProcAddress_flags = 4
-alignof.CUdriverProcAddress_flags = 4
 
 ; `CUdriverProcAddressQueryResult_enum` is an enum from `cuda.h`.
 struc CUdriverProcAddressQueryResult_enum v1?:? { . dd v1? }
 sizeof.CUdriverProcAddressQueryResult_enum = 4
 alignof.CUdriverProcAddressQueryResult_enum = 4
 
-; `CUdriverProcAddressQueryResult` is a typedef from `cuda.h`.
-struc CUdriverProcAddressQueryResult v1?:? { . dd v1? }
-sizeof.CUdriverProcAddressQueryResult = 4
-alignof.CUdriverProcAddressQueryResult = 4
-
 ; `CUexecAffinityType_enum` is an enum from `cuda.h`.
 struc CUexecAffinityType_enum v1?:? { . dd v1? }
 sizeof.CUexecAffinityType_enum = 4
 alignof.CUexecAffinityType_enum = 4
-
-; `CUexecAffinityType` is a typedef from `cuda.h`.
-struc CUexecAffinityType v1?:? { . dd v1? }
-sizeof.CUexecAffinityType = 4
-alignof.CUexecAffinityType = 4
 
 ; `CUexecAffinitySmCount_st` is a struct from `cuda.h`.
 struc CUexecAffinitySmCount_st v1?:? {
@@ -2944,26 +2249,6 @@ virtual at 0
   sizeof.CUexecAffinitySmCount_st = $
 end virtual
 alignof.CUexecAffinitySmCount_st = 4
-
-; `CUexecAffinitySmCount_v1` is a typedef from `cuda.h`.
-struc CUexecAffinitySmCount_v1 values?& {
-  . CUexecAffinitySmCount_st values?
-}
-virtual at 0
-  CUexecAffinitySmCount_v1 CUexecAffinitySmCount_v1
-  sizeof.CUexecAffinitySmCount_v1 = $
-end virtual
-alignof.CUexecAffinitySmCount_v1 = 4
-
-; `CUexecAffinitySmCount` is a typedef from `cuda.h`.
-struc CUexecAffinitySmCount values?& {
-  . CUexecAffinitySmCount_st values?
-}
-virtual at 0
-  CUexecAffinitySmCount CUexecAffinitySmCount
-  sizeof.CUexecAffinitySmCount = $
-end virtual
-alignof.CUexecAffinitySmCount = 4
 
 ; `CUexecAffinityParam_st_param` stands for a nameless union in `cuda.h`.
 struc CUexecAffinityParam_st_param v1? {
@@ -2992,35 +2277,10 @@ virtual at 0
 end virtual
 alignof.CUexecAffinityParam_st = 4
 
-; `CUexecAffinityParam_v1` is a typedef from `cuda.h`.
-struc CUexecAffinityParam_v1 values?& {
-  . CUexecAffinityParam_st values?
-}
-virtual at 0
-  CUexecAffinityParam_v1 CUexecAffinityParam_v1
-  sizeof.CUexecAffinityParam_v1 = $
-end virtual
-alignof.CUexecAffinityParam_v1 = 4
-
-; `CUexecAffinityParam` is a typedef from `cuda.h`.
-struc CUexecAffinityParam values?& {
-  . CUexecAffinityParam_st values?
-}
-virtual at 0
-  CUexecAffinityParam CUexecAffinityParam
-  sizeof.CUexecAffinityParam = $
-end virtual
-alignof.CUexecAffinityParam = 4
-
 ; `CUcigDataType_enum` is an enum from `cuda.h`.
 struc CUcigDataType_enum v1?:? { . dd v1? }
 sizeof.CUcigDataType_enum = 4
 alignof.CUcigDataType_enum = 4
-
-; `CUcigDataType` is a typedef from `cuda.h`.
-struc CUcigDataType v1?:? { . dd v1? }
-sizeof.CUcigDataType = 4
-alignof.CUcigDataType = 4
 
 ; `CUctxCigParam_st` is a struct from `cuda.h`.
 struc CUctxCigParam_st v1?:?,v2?:? {
@@ -3036,16 +2296,6 @@ virtual at 0
   sizeof.CUctxCigParam_st = $
 end virtual
 alignof.CUctxCigParam_st = 8
-
-; `CUctxCigParam` is a typedef from `cuda.h`.
-struc CUctxCigParam values?& {
-  . CUctxCigParam_st values?
-}
-virtual at 0
-  CUctxCigParam CUctxCigParam
-  sizeof.CUctxCigParam = $
-end virtual
-alignof.CUctxCigParam = 8
 
 ; `CUctxCreateParams_st` is a struct from `cuda.h`.
 struc CUctxCreateParams_st v1?:?,v2?:?,v3?:? {
@@ -3063,25 +2313,10 @@ virtual at 0
 end virtual
 alignof.CUctxCreateParams_st = 8
 
-; `CUctxCreateParams` is a typedef from `cuda.h`.
-struc CUctxCreateParams values?& {
-  . CUctxCreateParams_st values?
-}
-virtual at 0
-  CUctxCreateParams CUctxCreateParams
-  sizeof.CUctxCreateParams = $
-end virtual
-alignof.CUctxCreateParams = 8
-
 ; `CUlibraryOption_enum` is an enum from `cuda.h`.
 struc CUlibraryOption_enum v1?:? { . dd v1? }
 sizeof.CUlibraryOption_enum = 4
 alignof.CUlibraryOption_enum = 4
-
-; `CUlibraryOption` is a typedef from `cuda.h`.
-struc CUlibraryOption v1?:? { . dd v1? }
-sizeof.CUlibraryOption = 4
-alignof.CUlibraryOption = 4
 
 ; `CUlibraryHostUniversalFunctionAndDataTable_st` is a struct from `cuda.h`.
 struc CUlibraryHostUniversalFunctionAndDataTable_st v1?:?,v2?:?,v3?:?,v4?:? {
@@ -3099,55 +2334,25 @@ virtual at 0
 end virtual
 alignof.CUlibraryHostUniversalFunctionAndDataTable_st = 8
 
-; `CUlibraryHostUniversalFunctionAndDataTable` is a typedef from `cuda.h`.
-struc CUlibraryHostUniversalFunctionAndDataTable values?& {
-  . CUlibraryHostUniversalFunctionAndDataTable_st values?
-}
-virtual at 0
-  CUlibraryHostUniversalFunctionAndDataTable CUlibraryHostUniversalFunctionAndDataTable
-  sizeof.CUlibraryHostUniversalFunctionAndDataTable = $
-end virtual
-alignof.CUlibraryHostUniversalFunctionAndDataTable = 8
-
 ; `cudaError_enum` is an enum from `cuda.h`.
 struc cudaError_enum v1?:? { . dd v1? }
 sizeof.cudaError_enum = 4
 alignof.cudaError_enum = 4
-
-; `CUresult` is a typedef from `cuda.h`.
-struc CUresult v1?:? { . dd v1? }
-sizeof.CUresult = 4
-alignof.CUresult = 4
 
 ; `CUdevice_P2PAttribute_enum` is an enum from `cuda.h`.
 struc CUdevice_P2PAttribute_enum v1?:? { . dd v1? }
 sizeof.CUdevice_P2PAttribute_enum = 4
 alignof.CUdevice_P2PAttribute_enum = 4
 
-; `CUdevice_P2PAttribute` is a typedef from `cuda.h`.
-struc CUdevice_P2PAttribute v1?:? { . dd v1? }
-sizeof.CUdevice_P2PAttribute = 4
-alignof.CUdevice_P2PAttribute = 4
-
 ; `CUatomicOperation_enum` is an enum from `cuda.h`.
 struc CUatomicOperation_enum v1?:? { . dd v1? }
 sizeof.CUatomicOperation_enum = 4
 alignof.CUatomicOperation_enum = 4
 
-; `CUatomicOperation` is a typedef from `cuda.h`.
-struc CUatomicOperation v1?:? { . dd v1? }
-sizeof.CUatomicOperation = 4
-alignof.CUatomicOperation = 4
-
 ; `CUatomicOperationCapability_enum` is an enum from `cuda.h`.
 struc CUatomicOperationCapability_enum v1?:? { . dd v1? }
 sizeof.CUatomicOperationCapability_enum = 4
 alignof.CUatomicOperationCapability_enum = 4
-
-; `CUatomicOperationCapability` is a typedef from `cuda.h`.
-struc CUatomicOperationCapability v1?:? { . dd v1? }
-sizeof.CUatomicOperationCapability = 4
-alignof.CUatomicOperationCapability = 4
 
 ; `CUstreamCallback` is a callback type from `cuda.h`.
 struc CUstreamCallback v1?:? { . dq v1? }
@@ -3189,26 +2394,6 @@ virtual at 0
 end virtual
 alignof.CUDA_MEMCPY2D_st = 8
 
-; `CUDA_MEMCPY2D_v2` is a typedef from `cuda.h`.
-struc CUDA_MEMCPY2D_v2 values?& {
-  . CUDA_MEMCPY2D_st values?
-}
-virtual at 0
-  CUDA_MEMCPY2D_v2 CUDA_MEMCPY2D_v2
-  sizeof.CUDA_MEMCPY2D_v2 = $
-end virtual
-alignof.CUDA_MEMCPY2D_v2 = 8
-
-; `CUDA_MEMCPY2D` is a typedef from `cuda.h`.
-struc CUDA_MEMCPY2D values?& {
-  . CUDA_MEMCPY2D_st values?
-}
-virtual at 0
-  CUDA_MEMCPY2D CUDA_MEMCPY2D
-  sizeof.CUDA_MEMCPY2D = $
-end virtual
-alignof.CUDA_MEMCPY2D = 8
-
 ; `CUDA_MEMCPY3D_st` is a struct from `cuda.h`.
 struc CUDA_MEMCPY3D_st v1?:?,v2?:?,v3?:?,v4?:?,v5?:?,v6?:?,v7?:?,v8?:?,v9?:?,v10?:?,v11?:?,v12?:?,v13?:?,v14?:?,v15?:?,v16?:?,v17?:?,v18?:?,v19?:?,v20?:?,v21?:?,v22?:?,v23?:?,v24?:?,v25?:? {
   if ~ . eq CUDA_MEMCPY3D_st
@@ -3247,26 +2432,6 @@ virtual at 0
   sizeof.CUDA_MEMCPY3D_st = $
 end virtual
 alignof.CUDA_MEMCPY3D_st = 8
-
-; `CUDA_MEMCPY3D_v2` is a typedef from `cuda.h`.
-struc CUDA_MEMCPY3D_v2 values?& {
-  . CUDA_MEMCPY3D_st values?
-}
-virtual at 0
-  CUDA_MEMCPY3D_v2 CUDA_MEMCPY3D_v2
-  sizeof.CUDA_MEMCPY3D_v2 = $
-end virtual
-alignof.CUDA_MEMCPY3D_v2 = 8
-
-; `CUDA_MEMCPY3D` is a typedef from `cuda.h`.
-struc CUDA_MEMCPY3D values?& {
-  . CUDA_MEMCPY3D_st values?
-}
-virtual at 0
-  CUDA_MEMCPY3D CUDA_MEMCPY3D
-  sizeof.CUDA_MEMCPY3D = $
-end virtual
-alignof.CUDA_MEMCPY3D = 8
 
 ; `CUDA_MEMCPY3D_PEER_st` is a struct from `cuda.h`.
 struc CUDA_MEMCPY3D_PEER_st v1?:?,v2?:?,v3?:?,v4?:?,v5?:?,v6?:?,v7?:?,v8?:?,v9?:?,v10?:?,v11?:?,v12?:?,v13?:?,v14?:?,v15?:?,v16?:?,v17?:?,v18?:?,v19?:?,v20?:?,v21?:?,v22?:?,v23?:?,v24?:?,v25?:? {
@@ -3307,26 +2472,6 @@ virtual at 0
 end virtual
 alignof.CUDA_MEMCPY3D_PEER_st = 8
 
-; `CUDA_MEMCPY3D_PEER_v1` is a typedef from `cuda.h`.
-struc CUDA_MEMCPY3D_PEER_v1 values?& {
-  . CUDA_MEMCPY3D_PEER_st values?
-}
-virtual at 0
-  CUDA_MEMCPY3D_PEER_v1 CUDA_MEMCPY3D_PEER_v1
-  sizeof.CUDA_MEMCPY3D_PEER_v1 = $
-end virtual
-alignof.CUDA_MEMCPY3D_PEER_v1 = 8
-
-; `CUDA_MEMCPY3D_PEER` is a typedef from `cuda.h`.
-struc CUDA_MEMCPY3D_PEER values?& {
-  . CUDA_MEMCPY3D_PEER_st values?
-}
-virtual at 0
-  CUDA_MEMCPY3D_PEER CUDA_MEMCPY3D_PEER
-  sizeof.CUDA_MEMCPY3D_PEER = $
-end virtual
-alignof.CUDA_MEMCPY3D_PEER = 8
-
 ; `CUDA_MEMCPY_NODE_PARAMS_st` is a struct from `cuda.h`.
 struc CUDA_MEMCPY_NODE_PARAMS_st v1?:?,v2?:?,v3?:?,v4? {
   if ~ . eq CUDA_MEMCPY_NODE_PARAMS_st
@@ -3343,16 +2488,6 @@ virtual at 0
 end virtual
 alignof.CUDA_MEMCPY_NODE_PARAMS_st = 8
 
-; `CUDA_MEMCPY_NODE_PARAMS` is a typedef from `cuda.h`.
-struc CUDA_MEMCPY_NODE_PARAMS values?& {
-  . CUDA_MEMCPY_NODE_PARAMS_st values?
-}
-virtual at 0
-  CUDA_MEMCPY_NODE_PARAMS CUDA_MEMCPY_NODE_PARAMS
-  sizeof.CUDA_MEMCPY_NODE_PARAMS = $
-end virtual
-alignof.CUDA_MEMCPY_NODE_PARAMS = 8
-
 ; `CUDA_ARRAY_DESCRIPTOR_st` is a struct from `cuda.h`.
 struc CUDA_ARRAY_DESCRIPTOR_st v1?:?,v2?:?,v3?:?,v4?:? {
   if ~ . eq CUDA_ARRAY_DESCRIPTOR_st
@@ -3368,26 +2503,6 @@ virtual at 0
   sizeof.CUDA_ARRAY_DESCRIPTOR_st = $
 end virtual
 alignof.CUDA_ARRAY_DESCRIPTOR_st = 8
-
-; `CUDA_ARRAY_DESCRIPTOR_v2` is a typedef from `cuda.h`.
-struc CUDA_ARRAY_DESCRIPTOR_v2 values?& {
-  . CUDA_ARRAY_DESCRIPTOR_st values?
-}
-virtual at 0
-  CUDA_ARRAY_DESCRIPTOR_v2 CUDA_ARRAY_DESCRIPTOR_v2
-  sizeof.CUDA_ARRAY_DESCRIPTOR_v2 = $
-end virtual
-alignof.CUDA_ARRAY_DESCRIPTOR_v2 = 8
-
-; `CUDA_ARRAY_DESCRIPTOR` is a typedef from `cuda.h`.
-struc CUDA_ARRAY_DESCRIPTOR values?& {
-  . CUDA_ARRAY_DESCRIPTOR_st values?
-}
-virtual at 0
-  CUDA_ARRAY_DESCRIPTOR CUDA_ARRAY_DESCRIPTOR
-  sizeof.CUDA_ARRAY_DESCRIPTOR = $
-end virtual
-alignof.CUDA_ARRAY_DESCRIPTOR = 8
 
 ; `CUDA_ARRAY3D_DESCRIPTOR_st` is a struct from `cuda.h`.
 struc CUDA_ARRAY3D_DESCRIPTOR_st v1?:?,v2?:?,v3?:?,v4?:?,v5?:?,v6?:? {
@@ -3407,26 +2522,6 @@ virtual at 0
   sizeof.CUDA_ARRAY3D_DESCRIPTOR_st = $
 end virtual
 alignof.CUDA_ARRAY3D_DESCRIPTOR_st = 8
-
-; `CUDA_ARRAY3D_DESCRIPTOR_v2` is a typedef from `cuda.h`.
-struc CUDA_ARRAY3D_DESCRIPTOR_v2 values?& {
-  . CUDA_ARRAY3D_DESCRIPTOR_st values?
-}
-virtual at 0
-  CUDA_ARRAY3D_DESCRIPTOR_v2 CUDA_ARRAY3D_DESCRIPTOR_v2
-  sizeof.CUDA_ARRAY3D_DESCRIPTOR_v2 = $
-end virtual
-alignof.CUDA_ARRAY3D_DESCRIPTOR_v2 = 8
-
-; `CUDA_ARRAY3D_DESCRIPTOR` is a typedef from `cuda.h`.
-struc CUDA_ARRAY3D_DESCRIPTOR values?& {
-  . CUDA_ARRAY3D_DESCRIPTOR_st values?
-}
-virtual at 0
-  CUDA_ARRAY3D_DESCRIPTOR CUDA_ARRAY3D_DESCRIPTOR
-  sizeof.CUDA_ARRAY3D_DESCRIPTOR = $
-end virtual
-alignof.CUDA_ARRAY3D_DESCRIPTOR = 8
 
 ; `CUDA_ARRAY_SPARSE_PROPERTIES_st_tileExtent` stands for a nameless struct in `cuda.h`.
 struc CUDA_ARRAY_SPARSE_PROPERTIES_st_tileExtent v1?:?,v2?:?,v3?:? {
@@ -3461,26 +2556,6 @@ virtual at 0
 end virtual
 alignof.CUDA_ARRAY_SPARSE_PROPERTIES_st = 8
 
-; `CUDA_ARRAY_SPARSE_PROPERTIES_v1` is a typedef from `cuda.h`.
-struc CUDA_ARRAY_SPARSE_PROPERTIES_v1 values?& {
-  . CUDA_ARRAY_SPARSE_PROPERTIES_st values?
-}
-virtual at 0
-  CUDA_ARRAY_SPARSE_PROPERTIES_v1 CUDA_ARRAY_SPARSE_PROPERTIES_v1
-  sizeof.CUDA_ARRAY_SPARSE_PROPERTIES_v1 = $
-end virtual
-alignof.CUDA_ARRAY_SPARSE_PROPERTIES_v1 = 8
-
-; `CUDA_ARRAY_SPARSE_PROPERTIES` is a typedef from `cuda.h`.
-struc CUDA_ARRAY_SPARSE_PROPERTIES values?& {
-  . CUDA_ARRAY_SPARSE_PROPERTIES_st values?
-}
-virtual at 0
-  CUDA_ARRAY_SPARSE_PROPERTIES CUDA_ARRAY_SPARSE_PROPERTIES
-  sizeof.CUDA_ARRAY_SPARSE_PROPERTIES = $
-end virtual
-alignof.CUDA_ARRAY_SPARSE_PROPERTIES = 8
-
 ; `CUDA_ARRAY_MEMORY_REQUIREMENTS_st` is a struct from `cuda.h`.
 struc CUDA_ARRAY_MEMORY_REQUIREMENTS_st v1?:?,v2?:? {
   if ~ . eq CUDA_ARRAY_MEMORY_REQUIREMENTS_st
@@ -3495,26 +2570,6 @@ virtual at 0
   sizeof.CUDA_ARRAY_MEMORY_REQUIREMENTS_st = $
 end virtual
 alignof.CUDA_ARRAY_MEMORY_REQUIREMENTS_st = 8
-
-; `CUDA_ARRAY_MEMORY_REQUIREMENTS_v1` is a typedef from `cuda.h`.
-struc CUDA_ARRAY_MEMORY_REQUIREMENTS_v1 values?& {
-  . CUDA_ARRAY_MEMORY_REQUIREMENTS_st values?
-}
-virtual at 0
-  CUDA_ARRAY_MEMORY_REQUIREMENTS_v1 CUDA_ARRAY_MEMORY_REQUIREMENTS_v1
-  sizeof.CUDA_ARRAY_MEMORY_REQUIREMENTS_v1 = $
-end virtual
-alignof.CUDA_ARRAY_MEMORY_REQUIREMENTS_v1 = 8
-
-; `CUDA_ARRAY_MEMORY_REQUIREMENTS` is a typedef from `cuda.h`.
-struc CUDA_ARRAY_MEMORY_REQUIREMENTS values?& {
-  . CUDA_ARRAY_MEMORY_REQUIREMENTS_st values?
-}
-virtual at 0
-  CUDA_ARRAY_MEMORY_REQUIREMENTS CUDA_ARRAY_MEMORY_REQUIREMENTS
-  sizeof.CUDA_ARRAY_MEMORY_REQUIREMENTS = $
-end virtual
-alignof.CUDA_ARRAY_MEMORY_REQUIREMENTS = 8
 
 ; `CUDA_RESOURCE_DESC_st_res_array` stands for a nameless struct in `cuda.h`.
 struc CUDA_RESOURCE_DESC_st_res_array v1?:? {
@@ -3632,26 +2687,6 @@ virtual at 0
 end virtual
 alignof.CUDA_RESOURCE_DESC_st = 8
 
-; `CUDA_RESOURCE_DESC_v1` is a typedef from `cuda.h`.
-struc CUDA_RESOURCE_DESC_v1 values?& {
-  . CUDA_RESOURCE_DESC_st values?
-}
-virtual at 0
-  CUDA_RESOURCE_DESC_v1 CUDA_RESOURCE_DESC_v1
-  sizeof.CUDA_RESOURCE_DESC_v1 = $
-end virtual
-alignof.CUDA_RESOURCE_DESC_v1 = 8
-
-; `CUDA_RESOURCE_DESC` is a typedef from `cuda.h`.
-struc CUDA_RESOURCE_DESC values?& {
-  . CUDA_RESOURCE_DESC_st values?
-}
-virtual at 0
-  CUDA_RESOURCE_DESC CUDA_RESOURCE_DESC
-  sizeof.CUDA_RESOURCE_DESC = $
-end virtual
-alignof.CUDA_RESOURCE_DESC = 8
-
 ; `CUDA_TEXTURE_DESC_st` is a struct from `cuda.h`.
 struc CUDA_TEXTURE_DESC_st v1?:?,v2?:?,v3?:?,v4?:?,v5?:?,v6?:?,v7?:? {
   if ~ . eq CUDA_TEXTURE_DESC_st
@@ -3674,35 +2709,10 @@ virtual at 0
 end virtual
 alignof.CUDA_TEXTURE_DESC_st = 4
 
-; `CUDA_TEXTURE_DESC_v1` is a typedef from `cuda.h`.
-struc CUDA_TEXTURE_DESC_v1 values?& {
-  . CUDA_TEXTURE_DESC_st values?
-}
-virtual at 0
-  CUDA_TEXTURE_DESC_v1 CUDA_TEXTURE_DESC_v1
-  sizeof.CUDA_TEXTURE_DESC_v1 = $
-end virtual
-alignof.CUDA_TEXTURE_DESC_v1 = 4
-
-; `CUDA_TEXTURE_DESC` is a typedef from `cuda.h`.
-struc CUDA_TEXTURE_DESC values?& {
-  . CUDA_TEXTURE_DESC_st values?
-}
-virtual at 0
-  CUDA_TEXTURE_DESC CUDA_TEXTURE_DESC
-  sizeof.CUDA_TEXTURE_DESC = $
-end virtual
-alignof.CUDA_TEXTURE_DESC = 4
-
 ; `CUresourceViewFormat_enum` is an enum from `cuda.h`.
 struc CUresourceViewFormat_enum v1?:? { . dd v1? }
 sizeof.CUresourceViewFormat_enum = 4
 alignof.CUresourceViewFormat_enum = 4
-
-; `CUresourceViewFormat` is a typedef from `cuda.h`.
-struc CUresourceViewFormat v1?:? { . dd v1? }
-sizeof.CUresourceViewFormat = 4
-alignof.CUresourceViewFormat = 4
 
 ; `CUDA_RESOURCE_VIEW_DESC_st` is a struct from `cuda.h`.
 struc CUDA_RESOURCE_VIEW_DESC_st v1?:?,v2?:?,v3?:?,v4?:?,v5?:?,v6?:?,v7?:?,v8?:? {
@@ -3726,26 +2736,6 @@ virtual at 0
 end virtual
 alignof.CUDA_RESOURCE_VIEW_DESC_st = 8
 
-; `CUDA_RESOURCE_VIEW_DESC_v1` is a typedef from `cuda.h`.
-struc CUDA_RESOURCE_VIEW_DESC_v1 values?& {
-  . CUDA_RESOURCE_VIEW_DESC_st values?
-}
-virtual at 0
-  CUDA_RESOURCE_VIEW_DESC_v1 CUDA_RESOURCE_VIEW_DESC_v1
-  sizeof.CUDA_RESOURCE_VIEW_DESC_v1 = $
-end virtual
-alignof.CUDA_RESOURCE_VIEW_DESC_v1 = 8
-
-; `CUDA_RESOURCE_VIEW_DESC` is a typedef from `cuda.h`.
-struc CUDA_RESOURCE_VIEW_DESC values?& {
-  . CUDA_RESOURCE_VIEW_DESC_st values?
-}
-virtual at 0
-  CUDA_RESOURCE_VIEW_DESC CUDA_RESOURCE_VIEW_DESC
-  sizeof.CUDA_RESOURCE_VIEW_DESC = $
-end virtual
-alignof.CUDA_RESOURCE_VIEW_DESC = 8
-
 ; `CUtensorMap_st` is a struct from `cuda.h`.
 struc CUtensorMap_st {
   if ~ . eq CUtensorMap_st
@@ -3759,75 +2749,35 @@ virtual at 0
 end virtual
 alignof.CUtensorMap_st = 128
 
-; `CUtensorMap` is a typedef from `cuda.h`.
-struc CUtensorMap values?& {
-  . CUtensorMap_st values?
-}
-virtual at 0
-  CUtensorMap CUtensorMap
-  sizeof.CUtensorMap = $
-end virtual
-alignof.CUtensorMap = 128
-
 ; `CUtensorMapDataType_enum` is an enum from `cuda.h`.
 struc CUtensorMapDataType_enum v1?:? { . dd v1? }
 sizeof.CUtensorMapDataType_enum = 4
 alignof.CUtensorMapDataType_enum = 4
-
-; `CUtensorMapDataType` is a typedef from `cuda.h`.
-struc CUtensorMapDataType v1?:? { . dd v1? }
-sizeof.CUtensorMapDataType = 4
-alignof.CUtensorMapDataType = 4
 
 ; `CUtensorMapInterleave_enum` is an enum from `cuda.h`.
 struc CUtensorMapInterleave_enum v1?:? { . dd v1? }
 sizeof.CUtensorMapInterleave_enum = 4
 alignof.CUtensorMapInterleave_enum = 4
 
-; `CUtensorMapInterleave` is a typedef from `cuda.h`.
-struc CUtensorMapInterleave v1?:? { . dd v1? }
-sizeof.CUtensorMapInterleave = 4
-alignof.CUtensorMapInterleave = 4
-
 ; `CUtensorMapSwizzle_enum` is an enum from `cuda.h`.
 struc CUtensorMapSwizzle_enum v1?:? { . dd v1? }
 sizeof.CUtensorMapSwizzle_enum = 4
 alignof.CUtensorMapSwizzle_enum = 4
-
-; `CUtensorMapSwizzle` is a typedef from `cuda.h`.
-struc CUtensorMapSwizzle v1?:? { . dd v1? }
-sizeof.CUtensorMapSwizzle = 4
-alignof.CUtensorMapSwizzle = 4
 
 ; `CUtensorMapL2promotion_enum` is an enum from `cuda.h`.
 struc CUtensorMapL2promotion_enum v1?:? { . dd v1? }
 sizeof.CUtensorMapL2promotion_enum = 4
 alignof.CUtensorMapL2promotion_enum = 4
 
-; `CUtensorMapL2promotion` is a typedef from `cuda.h`.
-struc CUtensorMapL2promotion v1?:? { . dd v1? }
-sizeof.CUtensorMapL2promotion = 4
-alignof.CUtensorMapL2promotion = 4
-
 ; `CUtensorMapFloatOOBfill_enum` is an enum from `cuda.h`.
 struc CUtensorMapFloatOOBfill_enum v1?:? { . dd v1? }
 sizeof.CUtensorMapFloatOOBfill_enum = 4
 alignof.CUtensorMapFloatOOBfill_enum = 4
 
-; `CUtensorMapFloatOOBfill` is a typedef from `cuda.h`.
-struc CUtensorMapFloatOOBfill v1?:? { . dd v1? }
-sizeof.CUtensorMapFloatOOBfill = 4
-alignof.CUtensorMapFloatOOBfill = 4
-
 ; `CUtensorMapIm2ColWideMode_enum` is an enum from `cuda.h`.
 struc CUtensorMapIm2ColWideMode_enum v1?:? { . dd v1? }
 sizeof.CUtensorMapIm2ColWideMode_enum = 4
 alignof.CUtensorMapIm2ColWideMode_enum = 4
-
-; `CUtensorMapIm2ColWideMode` is a typedef from `cuda.h`.
-struc CUtensorMapIm2ColWideMode v1?:? { . dd v1? }
-sizeof.CUtensorMapIm2ColWideMode = 4
-alignof.CUtensorMapIm2ColWideMode = 4
 
 ; `CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_st` is a struct from `cuda.h`.
 struc CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_st v1?:?,v2?:? {
@@ -3844,35 +2794,10 @@ virtual at 0
 end virtual
 alignof.CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_st = 8
 
-; `CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_v1` is a typedef from `cuda.h`.
-struc CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_v1 values?& {
-  . CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_st values?
-}
-virtual at 0
-  CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_v1 CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_v1
-  sizeof.CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_v1 = $
-end virtual
-alignof.CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_v1 = 8
-
-; `CUDA_POINTER_ATTRIBUTE_P2P_TOKENS` is a typedef from `cuda.h`.
-struc CUDA_POINTER_ATTRIBUTE_P2P_TOKENS values?& {
-  . CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_st values?
-}
-virtual at 0
-  CUDA_POINTER_ATTRIBUTE_P2P_TOKENS CUDA_POINTER_ATTRIBUTE_P2P_TOKENS
-  sizeof.CUDA_POINTER_ATTRIBUTE_P2P_TOKENS = $
-end virtual
-alignof.CUDA_POINTER_ATTRIBUTE_P2P_TOKENS = 8
-
 ; `CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS_enum` is an enum from `cuda.h`.
 struc CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS_enum v1?:? { . dd v1? }
 sizeof.CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS_enum = 4
 alignof.CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS_enum = 4
-
-; `CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS` is a typedef from `cuda.h`.
-struc CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS v1?:? { . dd v1? }
-sizeof.CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS = 4
-alignof.CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS = 4
 
 ; `CUDA_LAUNCH_PARAMS_st` is a struct from `cuda.h`.
 struc CUDA_LAUNCH_PARAMS_st v1?:?,v2?:?,v3?:?,v4?:?,v5?:?,v6?:?,v7?:?,v8?:?,v9?:?,v10?:? {
@@ -3897,35 +2822,10 @@ virtual at 0
 end virtual
 alignof.CUDA_LAUNCH_PARAMS_st = 8
 
-; `CUDA_LAUNCH_PARAMS_v1` is a typedef from `cuda.h`.
-struc CUDA_LAUNCH_PARAMS_v1 values?& {
-  . CUDA_LAUNCH_PARAMS_st values?
-}
-virtual at 0
-  CUDA_LAUNCH_PARAMS_v1 CUDA_LAUNCH_PARAMS_v1
-  sizeof.CUDA_LAUNCH_PARAMS_v1 = $
-end virtual
-alignof.CUDA_LAUNCH_PARAMS_v1 = 8
-
-; `CUDA_LAUNCH_PARAMS` is a typedef from `cuda.h`.
-struc CUDA_LAUNCH_PARAMS values?& {
-  . CUDA_LAUNCH_PARAMS_st values?
-}
-virtual at 0
-  CUDA_LAUNCH_PARAMS CUDA_LAUNCH_PARAMS
-  sizeof.CUDA_LAUNCH_PARAMS = $
-end virtual
-alignof.CUDA_LAUNCH_PARAMS = 8
-
 ; `CUexternalMemoryHandleType_enum` is an enum from `cuda.h`.
 struc CUexternalMemoryHandleType_enum v1?:? { . dd v1? }
 sizeof.CUexternalMemoryHandleType_enum = 4
 alignof.CUexternalMemoryHandleType_enum = 4
-
-; `CUexternalMemoryHandleType` is a typedef from `cuda.h`.
-struc CUexternalMemoryHandleType v1?:? { . dd v1? }
-sizeof.CUexternalMemoryHandleType = 4
-alignof.CUexternalMemoryHandleType = 4
 
 ; `CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle_win32` stands for a nameless struct in `cuda.h`.
 struc CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle_win32 v1?:?,v2?:? {
@@ -3980,26 +2880,6 @@ virtual at 0
 end virtual
 alignof.CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st = 8
 
-; `CUDA_EXTERNAL_MEMORY_HANDLE_DESC_v1` is a typedef from `cuda.h`.
-struc CUDA_EXTERNAL_MEMORY_HANDLE_DESC_v1 values?& {
-  . CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st values?
-}
-virtual at 0
-  CUDA_EXTERNAL_MEMORY_HANDLE_DESC_v1 CUDA_EXTERNAL_MEMORY_HANDLE_DESC_v1
-  sizeof.CUDA_EXTERNAL_MEMORY_HANDLE_DESC_v1 = $
-end virtual
-alignof.CUDA_EXTERNAL_MEMORY_HANDLE_DESC_v1 = 8
-
-; `CUDA_EXTERNAL_MEMORY_HANDLE_DESC` is a typedef from `cuda.h`.
-struc CUDA_EXTERNAL_MEMORY_HANDLE_DESC values?& {
-  . CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st values?
-}
-virtual at 0
-  CUDA_EXTERNAL_MEMORY_HANDLE_DESC CUDA_EXTERNAL_MEMORY_HANDLE_DESC
-  sizeof.CUDA_EXTERNAL_MEMORY_HANDLE_DESC = $
-end virtual
-alignof.CUDA_EXTERNAL_MEMORY_HANDLE_DESC = 8
-
 ; `CUDA_EXTERNAL_MEMORY_BUFFER_DESC_st` is a struct from `cuda.h`.
 struc CUDA_EXTERNAL_MEMORY_BUFFER_DESC_st v1?:?,v2?:?,v3?:? {
   if ~ . eq CUDA_EXTERNAL_MEMORY_BUFFER_DESC_st
@@ -4016,26 +2896,6 @@ virtual at 0
   sizeof.CUDA_EXTERNAL_MEMORY_BUFFER_DESC_st = $
 end virtual
 alignof.CUDA_EXTERNAL_MEMORY_BUFFER_DESC_st = 8
-
-; `CUDA_EXTERNAL_MEMORY_BUFFER_DESC_v1` is a typedef from `cuda.h`.
-struc CUDA_EXTERNAL_MEMORY_BUFFER_DESC_v1 values?& {
-  . CUDA_EXTERNAL_MEMORY_BUFFER_DESC_st values?
-}
-virtual at 0
-  CUDA_EXTERNAL_MEMORY_BUFFER_DESC_v1 CUDA_EXTERNAL_MEMORY_BUFFER_DESC_v1
-  sizeof.CUDA_EXTERNAL_MEMORY_BUFFER_DESC_v1 = $
-end virtual
-alignof.CUDA_EXTERNAL_MEMORY_BUFFER_DESC_v1 = 8
-
-; `CUDA_EXTERNAL_MEMORY_BUFFER_DESC` is a typedef from `cuda.h`.
-struc CUDA_EXTERNAL_MEMORY_BUFFER_DESC values?& {
-  . CUDA_EXTERNAL_MEMORY_BUFFER_DESC_st values?
-}
-virtual at 0
-  CUDA_EXTERNAL_MEMORY_BUFFER_DESC CUDA_EXTERNAL_MEMORY_BUFFER_DESC
-  sizeof.CUDA_EXTERNAL_MEMORY_BUFFER_DESC = $
-end virtual
-alignof.CUDA_EXTERNAL_MEMORY_BUFFER_DESC = 8
 
 ; `CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_st` is a struct from `cuda.h`.
 struc CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_st v1?:?,v2?,v3?:? {
@@ -4054,35 +2914,10 @@ virtual at 0
 end virtual
 alignof.CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_st = 8
 
-; `CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_v1` is a typedef from `cuda.h`.
-struc CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_v1 values?& {
-  . CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_st values?
-}
-virtual at 0
-  CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_v1 CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_v1
-  sizeof.CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_v1 = $
-end virtual
-alignof.CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_v1 = 8
-
-; `CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC` is a typedef from `cuda.h`.
-struc CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC values?& {
-  . CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_st values?
-}
-virtual at 0
-  CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC
-  sizeof.CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC = $
-end virtual
-alignof.CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC = 8
-
 ; `CUexternalSemaphoreHandleType_enum` is an enum from `cuda.h`.
 struc CUexternalSemaphoreHandleType_enum v1?:? { . dd v1? }
 sizeof.CUexternalSemaphoreHandleType_enum = 4
 alignof.CUexternalSemaphoreHandleType_enum = 4
-
-; `CUexternalSemaphoreHandleType` is a typedef from `cuda.h`.
-struc CUexternalSemaphoreHandleType v1?:? { . dd v1? }
-sizeof.CUexternalSemaphoreHandleType = 4
-alignof.CUexternalSemaphoreHandleType = 4
 
 ; `CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle_win32` stands for a nameless struct in `cuda.h`.
 struc CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle_win32 v1?:?,v2?:? {
@@ -4135,26 +2970,6 @@ virtual at 0
   sizeof.CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st = $
 end virtual
 alignof.CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st = 8
-
-; `CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_v1` is a typedef from `cuda.h`.
-struc CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_v1 values?& {
-  . CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st values?
-}
-virtual at 0
-  CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_v1 CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_v1
-  sizeof.CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_v1 = $
-end virtual
-alignof.CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_v1 = 8
-
-; `CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC` is a typedef from `cuda.h`.
-struc CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC values?& {
-  . CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st values?
-}
-virtual at 0
-  CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC
-  sizeof.CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC = $
-end virtual
-alignof.CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC = 8
 
 ; `CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_fence` stands for a nameless struct in `cuda.h`.
 struc CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_fence v1?:? {
@@ -4229,26 +3044,6 @@ virtual at 0
   sizeof.CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st = $
 end virtual
 alignof.CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st = 8
-
-; `CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_v1` is a typedef from `cuda.h`.
-struc CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_v1 values?& {
-  . CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st values?
-}
-virtual at 0
-  CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_v1 CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_v1
-  sizeof.CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_v1 = $
-end virtual
-alignof.CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_v1 = 8
-
-; `CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS` is a typedef from `cuda.h`.
-struc CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS values?& {
-  . CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st values?
-}
-virtual at 0
-  CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS
-  sizeof.CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS = $
-end virtual
-alignof.CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS = 8
 
 ; `CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_fence` stands for a nameless struct in `cuda.h`.
 struc CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_fence v1?:? {
@@ -4326,26 +3121,6 @@ virtual at 0
 end virtual
 alignof.CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st = 8
 
-; `CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_v1` is a typedef from `cuda.h`.
-struc CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_v1 values?& {
-  . CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st values?
-}
-virtual at 0
-  CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_v1 CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_v1
-  sizeof.CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_v1 = $
-end virtual
-alignof.CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_v1 = 8
-
-; `CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS` is a typedef from `cuda.h`.
-struc CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS values?& {
-  . CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st values?
-}
-virtual at 0
-  CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS
-  sizeof.CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS = $
-end virtual
-alignof.CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS = 8
-
 ; `CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_st` is a struct from `cuda.h`.
 struc CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_st v1?:?,v2?:?,v3?:? {
   if ~ . eq CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_st
@@ -4361,26 +3136,6 @@ virtual at 0
   sizeof.CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_st = $
 end virtual
 alignof.CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_st = 8
-
-; `CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v1` is a typedef from `cuda.h`.
-struc CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v1 values?& {
-  . CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_st values?
-}
-virtual at 0
-  CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v1 CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v1
-  sizeof.CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v1 = $
-end virtual
-alignof.CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v1 = 8
-
-; `CUDA_EXT_SEM_SIGNAL_NODE_PARAMS` is a typedef from `cuda.h`.
-struc CUDA_EXT_SEM_SIGNAL_NODE_PARAMS values?& {
-  . CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_st values?
-}
-virtual at 0
-  CUDA_EXT_SEM_SIGNAL_NODE_PARAMS CUDA_EXT_SEM_SIGNAL_NODE_PARAMS
-  sizeof.CUDA_EXT_SEM_SIGNAL_NODE_PARAMS = $
-end virtual
-alignof.CUDA_EXT_SEM_SIGNAL_NODE_PARAMS = 8
 
 ; `CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2_st` is a struct from `cuda.h`.
 struc CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2_st v1?:?,v2?:?,v3?:? {
@@ -4398,16 +3153,6 @@ virtual at 0
 end virtual
 alignof.CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2_st = 8
 
-; `CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2` is a typedef from `cuda.h`.
-struc CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2 values?& {
-  . CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2_st values?
-}
-virtual at 0
-  CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2 CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2
-  sizeof.CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2 = $
-end virtual
-alignof.CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2 = 8
-
 ; `CUDA_EXT_SEM_WAIT_NODE_PARAMS_st` is a struct from `cuda.h`.
 struc CUDA_EXT_SEM_WAIT_NODE_PARAMS_st v1?:?,v2?:?,v3?:? {
   if ~ . eq CUDA_EXT_SEM_WAIT_NODE_PARAMS_st
@@ -4423,26 +3168,6 @@ virtual at 0
   sizeof.CUDA_EXT_SEM_WAIT_NODE_PARAMS_st = $
 end virtual
 alignof.CUDA_EXT_SEM_WAIT_NODE_PARAMS_st = 8
-
-; `CUDA_EXT_SEM_WAIT_NODE_PARAMS_v1` is a typedef from `cuda.h`.
-struc CUDA_EXT_SEM_WAIT_NODE_PARAMS_v1 values?& {
-  . CUDA_EXT_SEM_WAIT_NODE_PARAMS_st values?
-}
-virtual at 0
-  CUDA_EXT_SEM_WAIT_NODE_PARAMS_v1 CUDA_EXT_SEM_WAIT_NODE_PARAMS_v1
-  sizeof.CUDA_EXT_SEM_WAIT_NODE_PARAMS_v1 = $
-end virtual
-alignof.CUDA_EXT_SEM_WAIT_NODE_PARAMS_v1 = 8
-
-; `CUDA_EXT_SEM_WAIT_NODE_PARAMS` is a typedef from `cuda.h`.
-struc CUDA_EXT_SEM_WAIT_NODE_PARAMS values?& {
-  . CUDA_EXT_SEM_WAIT_NODE_PARAMS_st values?
-}
-virtual at 0
-  CUDA_EXT_SEM_WAIT_NODE_PARAMS CUDA_EXT_SEM_WAIT_NODE_PARAMS
-  sizeof.CUDA_EXT_SEM_WAIT_NODE_PARAMS = $
-end virtual
-alignof.CUDA_EXT_SEM_WAIT_NODE_PARAMS = 8
 
 ; `CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2_st` is a struct from `cuda.h`.
 struc CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2_st v1?:?,v2?:?,v3?:? {
@@ -4460,125 +3185,55 @@ virtual at 0
 end virtual
 alignof.CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2_st = 8
 
-; `CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2` is a typedef from `cuda.h`.
-struc CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2 values?& {
-  . CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2_st values?
-}
-virtual at 0
-  CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2 CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2
-  sizeof.CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2 = $
-end virtual
-alignof.CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2 = 8
-
-; `CUmemGenericAllocationHandle_v1` is a typedef from `cuda.h`.
-struc CUmemGenericAllocationHandle_v1 v1?:? { . dq v1? }
-sizeof.CUmemGenericAllocationHandle_v1 = 8
-alignof.CUmemGenericAllocationHandle_v1 = 8
-
-; `CUmemGenericAllocationHandle` is a typedef from `cuda.h`.
-struc CUmemGenericAllocationHandle v1?:? { . dq v1? }
-sizeof.CUmemGenericAllocationHandle = 8
-alignof.CUmemGenericAllocationHandle = 8
-
 ; `CUmemAllocationHandleType_enum` is an enum from `cuda.h`.
 struc CUmemAllocationHandleType_enum v1?:? { . dd v1? }
 sizeof.CUmemAllocationHandleType_enum = 4
 alignof.CUmemAllocationHandleType_enum = 4
-
-; `CUmemAllocationHandleType` is a typedef from `cuda.h`.
-struc CUmemAllocationHandleType v1?:? { . dd v1? }
-sizeof.CUmemAllocationHandleType = 4
-alignof.CUmemAllocationHandleType = 4
 
 ; `CUmemAccess_flags_enum` is an enum from `cuda.h`.
 struc CUmemAccess_flags_enum v1?:? { . dd v1? }
 sizeof.CUmemAccess_flags_enum = 4
 alignof.CUmemAccess_flags_enum = 4
 
-; `CUmemAccess_flags` is a typedef from `cuda.h`.
-struc CUmemAccess_flags v1?:? { . dd v1? }
-sizeof.CUmemAccess_flags = 4
-alignof.CUmemAccess_flags = 4
-
 ; `CUmemLocationType_enum` is an enum from `cuda.h`.
 struc CUmemLocationType_enum v1?:? { . dd v1? }
 sizeof.CUmemLocationType_enum = 4
 alignof.CUmemLocationType_enum = 4
-
-; `CUmemLocationType` is a typedef from `cuda.h`.
-struc CUmemLocationType v1?:? { . dd v1? }
-sizeof.CUmemLocationType = 4
-alignof.CUmemLocationType = 4
 
 ; `CUmemAllocationType_enum` is an enum from `cuda.h`.
 struc CUmemAllocationType_enum v1?:? { . dd v1? }
 sizeof.CUmemAllocationType_enum = 4
 alignof.CUmemAllocationType_enum = 4
 
-; `CUmemAllocationType` is a typedef from `cuda.h`.
-struc CUmemAllocationType v1?:? { . dd v1? }
-sizeof.CUmemAllocationType = 4
-alignof.CUmemAllocationType = 4
-
 ; `CUmemAllocationGranularity_flags_enum` is an enum from `cuda.h`.
 struc CUmemAllocationGranularity_flags_enum v1?:? { . dd v1? }
 sizeof.CUmemAllocationGranularity_flags_enum = 4
 alignof.CUmemAllocationGranularity_flags_enum = 4
-
-; `CUmemAllocationGranularity_flags` is a typedef from `cuda.h`.
-struc CUmemAllocationGranularity_flags v1?:? { . dd v1? }
-sizeof.CUmemAllocationGranularity_flags = 4
-alignof.CUmemAllocationGranularity_flags = 4
 
 ; `CUmemRangeHandleType_enum` is an enum from `cuda.h`.
 struc CUmemRangeHandleType_enum v1?:? { . dd v1? }
 sizeof.CUmemRangeHandleType_enum = 4
 alignof.CUmemRangeHandleType_enum = 4
 
-; `CUmemRangeHandleType` is a typedef from `cuda.h`.
-struc CUmemRangeHandleType v1?:? { . dd v1? }
-sizeof.CUmemRangeHandleType = 4
-alignof.CUmemRangeHandleType = 4
-
 ; `CUmemRangeFlags_enum` is an enum from `cuda.h`.
 struc CUmemRangeFlags_enum v1?:? { . dd v1? }
 sizeof.CUmemRangeFlags_enum = 4
 alignof.CUmemRangeFlags_enum = 4
-
-; `CUmemRangeFlags` is a typedef from `cuda.h`.
-struc CUmemRangeFlags v1?:? { . dd v1? }
-sizeof.CUmemRangeFlags = 4
-alignof.CUmemRangeFlags = 4
 
 ; `CUarraySparseSubresourceType_enum` is an enum from `cuda.h`.
 struc CUarraySparseSubresourceType_enum v1?:? { . dd v1? }
 sizeof.CUarraySparseSubresourceType_enum = 4
 alignof.CUarraySparseSubresourceType_enum = 4
 
-; `CUarraySparseSubresourceType` is a typedef from `cuda.h`.
-struc CUarraySparseSubresourceType v1?:? { . dd v1? }
-sizeof.CUarraySparseSubresourceType = 4
-alignof.CUarraySparseSubresourceType = 4
-
 ; `CUmemOperationType_enum` is an enum from `cuda.h`.
 struc CUmemOperationType_enum v1?:? { . dd v1? }
 sizeof.CUmemOperationType_enum = 4
 alignof.CUmemOperationType_enum = 4
 
-; `CUmemOperationType` is a typedef from `cuda.h`.
-struc CUmemOperationType v1?:? { . dd v1? }
-sizeof.CUmemOperationType = 4
-alignof.CUmemOperationType = 4
-
 ; `CUmemHandleType_enum` is an enum from `cuda.h`.
 struc CUmemHandleType_enum v1?:? { . dd v1? }
 sizeof.CUmemHandleType_enum = 4
 alignof.CUmemHandleType_enum = 4
-
-; `CUmemHandleType` is a typedef from `cuda.h`.
-struc CUmemHandleType v1?:? { . dd v1? }
-sizeof.CUmemHandleType = 4
-alignof.CUmemHandleType = 4
 
 ; `CUarrayMapInfo_st_resource` stands for a nameless union in `cuda.h`.
 struc CUarrayMapInfo_st_resource v1?:? {
@@ -4686,26 +3341,6 @@ virtual at 0
 end virtual
 alignof.CUarrayMapInfo_st = 8
 
-; `CUarrayMapInfo_v1` is a typedef from `cuda.h`.
-struc CUarrayMapInfo_v1 values?& {
-  . CUarrayMapInfo_st values?
-}
-virtual at 0
-  CUarrayMapInfo_v1 CUarrayMapInfo_v1
-  sizeof.CUarrayMapInfo_v1 = $
-end virtual
-alignof.CUarrayMapInfo_v1 = 8
-
-; `CUarrayMapInfo` is a typedef from `cuda.h`.
-struc CUarrayMapInfo values?& {
-  . CUarrayMapInfo_st values?
-}
-virtual at 0
-  CUarrayMapInfo CUarrayMapInfo
-  sizeof.CUarrayMapInfo = $
-end virtual
-alignof.CUarrayMapInfo = 8
-
 ; `CUmemLocation_st` is a struct from `cuda.h`.
 struc CUmemLocation_st v1?:?,v2?:? {
   if ~ . eq CUmemLocation_st
@@ -4720,35 +3355,10 @@ virtual at 0
 end virtual
 alignof.CUmemLocation_st = 4
 
-; `CUmemLocation_v1` is a typedef from `cuda.h`.
-struc CUmemLocation_v1 values?& {
-  . CUmemLocation_st values?
-}
-virtual at 0
-  CUmemLocation_v1 CUmemLocation_v1
-  sizeof.CUmemLocation_v1 = $
-end virtual
-alignof.CUmemLocation_v1 = 4
-
-; `CUmemLocation` is a typedef from `cuda.h`.
-struc CUmemLocation values?& {
-  . CUmemLocation_st values?
-}
-virtual at 0
-  CUmemLocation CUmemLocation
-  sizeof.CUmemLocation = $
-end virtual
-alignof.CUmemLocation = 4
-
 ; `CUmemAllocationCompType_enum` is an enum from `cuda.h`.
 struc CUmemAllocationCompType_enum v1?:? { . dd v1? }
 sizeof.CUmemAllocationCompType_enum = 4
 alignof.CUmemAllocationCompType_enum = 4
-
-; `CUmemAllocationCompType` is a typedef from `cuda.h`.
-struc CUmemAllocationCompType v1?:? { . dd v1? }
-sizeof.CUmemAllocationCompType = 4
-alignof.CUmemAllocationCompType = 4
 
 ; `CUmemAllocationProp_st_allocFlags` stands for a nameless struct in `cuda.h`.
 struc CUmemAllocationProp_st_allocFlags v1?:?,v2?:?,v3?:? {
@@ -4783,35 +3393,10 @@ virtual at 0
 end virtual
 alignof.CUmemAllocationProp_st = 8
 
-; `CUmemAllocationProp_v1` is a typedef from `cuda.h`.
-struc CUmemAllocationProp_v1 values?& {
-  . CUmemAllocationProp_st values?
-}
-virtual at 0
-  CUmemAllocationProp_v1 CUmemAllocationProp_v1
-  sizeof.CUmemAllocationProp_v1 = $
-end virtual
-alignof.CUmemAllocationProp_v1 = 8
-
-; `CUmemAllocationProp` is a typedef from `cuda.h`.
-struc CUmemAllocationProp values?& {
-  . CUmemAllocationProp_st values?
-}
-virtual at 0
-  CUmemAllocationProp CUmemAllocationProp
-  sizeof.CUmemAllocationProp = $
-end virtual
-alignof.CUmemAllocationProp = 8
-
 ; `CUmulticastGranularity_flags_enum` is an enum from `cuda.h`.
 struc CUmulticastGranularity_flags_enum v1?:? { . dd v1? }
 sizeof.CUmulticastGranularity_flags_enum = 4
 alignof.CUmulticastGranularity_flags_enum = 4
-
-; `CUmulticastGranularity_flags` is a typedef from `cuda.h`.
-struc CUmulticastGranularity_flags v1?:? { . dd v1? }
-sizeof.CUmulticastGranularity_flags = 4
-alignof.CUmulticastGranularity_flags = 4
 
 ; `CUmulticastObjectProp_st` is a struct from `cuda.h`.
 struc CUmulticastObjectProp_st v1?:?,v2?:?,v3?:?,v4?:? {
@@ -4830,26 +3415,6 @@ virtual at 0
 end virtual
 alignof.CUmulticastObjectProp_st = 8
 
-; `CUmulticastObjectProp_v1` is a typedef from `cuda.h`.
-struc CUmulticastObjectProp_v1 values?& {
-  . CUmulticastObjectProp_st values?
-}
-virtual at 0
-  CUmulticastObjectProp_v1 CUmulticastObjectProp_v1
-  sizeof.CUmulticastObjectProp_v1 = $
-end virtual
-alignof.CUmulticastObjectProp_v1 = 8
-
-; `CUmulticastObjectProp` is a typedef from `cuda.h`.
-struc CUmulticastObjectProp values?& {
-  . CUmulticastObjectProp_st values?
-}
-virtual at 0
-  CUmulticastObjectProp CUmulticastObjectProp
-  sizeof.CUmulticastObjectProp = $
-end virtual
-alignof.CUmulticastObjectProp = 8
-
 ; `CUmemAccessDesc_st` is a struct from `cuda.h`.
 struc CUmemAccessDesc_st v1?,v2?:? {
   if ~ . eq CUmemAccessDesc_st
@@ -4864,35 +3429,10 @@ virtual at 0
 end virtual
 alignof.CUmemAccessDesc_st = 4
 
-; `CUmemAccessDesc_v1` is a typedef from `cuda.h`.
-struc CUmemAccessDesc_v1 values?& {
-  . CUmemAccessDesc_st values?
-}
-virtual at 0
-  CUmemAccessDesc_v1 CUmemAccessDesc_v1
-  sizeof.CUmemAccessDesc_v1 = $
-end virtual
-alignof.CUmemAccessDesc_v1 = 4
-
-; `CUmemAccessDesc` is a typedef from `cuda.h`.
-struc CUmemAccessDesc values?& {
-  . CUmemAccessDesc_st values?
-}
-virtual at 0
-  CUmemAccessDesc CUmemAccessDesc
-  sizeof.CUmemAccessDesc = $
-end virtual
-alignof.CUmemAccessDesc = 4
-
 ; `CUgraphExecUpdateResult_enum` is an enum from `cuda.h`.
 struc CUgraphExecUpdateResult_enum v1?:? { . dd v1? }
 sizeof.CUgraphExecUpdateResult_enum = 4
 alignof.CUgraphExecUpdateResult_enum = 4
-
-; `CUgraphExecUpdateResult` is a typedef from `cuda.h`.
-struc CUgraphExecUpdateResult v1?:? { . dd v1? }
-sizeof.CUgraphExecUpdateResult = 4
-alignof.CUgraphExecUpdateResult = 4
 
 ; `CUgraphExecUpdateResultInfo_st` is a struct from `cuda.h`.
 struc CUgraphExecUpdateResultInfo_st v1?:?,v2?:?,v3?:? {
@@ -4910,35 +3450,10 @@ virtual at 0
 end virtual
 alignof.CUgraphExecUpdateResultInfo_st = 8
 
-; `CUgraphExecUpdateResultInfo_v1` is a typedef from `cuda.h`.
-struc CUgraphExecUpdateResultInfo_v1 values?& {
-  . CUgraphExecUpdateResultInfo_st values?
-}
-virtual at 0
-  CUgraphExecUpdateResultInfo_v1 CUgraphExecUpdateResultInfo_v1
-  sizeof.CUgraphExecUpdateResultInfo_v1 = $
-end virtual
-alignof.CUgraphExecUpdateResultInfo_v1 = 8
-
-; `CUgraphExecUpdateResultInfo` is a typedef from `cuda.h`.
-struc CUgraphExecUpdateResultInfo values?& {
-  . CUgraphExecUpdateResultInfo_st values?
-}
-virtual at 0
-  CUgraphExecUpdateResultInfo CUgraphExecUpdateResultInfo
-  sizeof.CUgraphExecUpdateResultInfo = $
-end virtual
-alignof.CUgraphExecUpdateResultInfo = 8
-
 ; `CUmemPool_attribute_enum` is an enum from `cuda.h`.
 struc CUmemPool_attribute_enum v1?:? { . dd v1? }
 sizeof.CUmemPool_attribute_enum = 4
 alignof.CUmemPool_attribute_enum = 4
-
-; `CUmemPool_attribute` is a typedef from `cuda.h`.
-struc CUmemPool_attribute v1?:? { . dd v1? }
-sizeof.CUmemPool_attribute = 4
-alignof.CUmemPool_attribute = 4
 
 ; `CUmemPoolProps_st` is a struct from `cuda.h`.
 struc CUmemPoolProps_st v1?:?,v2?:?,v3?,v4?:?,v5?:?,v6?:? {
@@ -4959,26 +3474,6 @@ virtual at 0
 end virtual
 alignof.CUmemPoolProps_st = 8
 
-; `CUmemPoolProps_v1` is a typedef from `cuda.h`.
-struc CUmemPoolProps_v1 values?& {
-  . CUmemPoolProps_st values?
-}
-virtual at 0
-  CUmemPoolProps_v1 CUmemPoolProps_v1
-  sizeof.CUmemPoolProps_v1 = $
-end virtual
-alignof.CUmemPoolProps_v1 = 8
-
-; `CUmemPoolProps` is a typedef from `cuda.h`.
-struc CUmemPoolProps values?& {
-  . CUmemPoolProps_st values?
-}
-virtual at 0
-  CUmemPoolProps CUmemPoolProps
-  sizeof.CUmemPoolProps = $
-end virtual
-alignof.CUmemPoolProps = 8
-
 ; `CUmemPoolPtrExportData_st` is a struct from `cuda.h`.
 struc CUmemPoolPtrExportData_st {
   if ~ . eq CUmemPoolPtrExportData_st
@@ -4992,45 +3487,15 @@ virtual at 0
 end virtual
 alignof.CUmemPoolPtrExportData_st = 1
 
-; `CUmemPoolPtrExportData_v1` is a typedef from `cuda.h`.
-struc CUmemPoolPtrExportData_v1 values?& {
-  . CUmemPoolPtrExportData_st values?
-}
-virtual at 0
-  CUmemPoolPtrExportData_v1 CUmemPoolPtrExportData_v1
-  sizeof.CUmemPoolPtrExportData_v1 = $
-end virtual
-alignof.CUmemPoolPtrExportData_v1 = 1
-
-; `CUmemPoolPtrExportData` is a typedef from `cuda.h`.
-struc CUmemPoolPtrExportData values?& {
-  . CUmemPoolPtrExportData_st values?
-}
-virtual at 0
-  CUmemPoolPtrExportData CUmemPoolPtrExportData
-  sizeof.CUmemPoolPtrExportData = $
-end virtual
-alignof.CUmemPoolPtrExportData = 1
-
 ; `CUmemcpyFlags_enum` is an enum from `cuda.h`.
 struc CUmemcpyFlags_enum v1?:? { . dd v1? }
 sizeof.CUmemcpyFlags_enum = 4
 alignof.CUmemcpyFlags_enum = 4
 
-; `CUmemcpyFlags` is a typedef from `cuda.h`.
-struc CUmemcpyFlags v1?:? { . dd v1? }
-sizeof.CUmemcpyFlags = 4
-alignof.CUmemcpyFlags = 4
-
 ; `CUmemcpySrcAccessOrder_enum` is an enum from `cuda.h`.
 struc CUmemcpySrcAccessOrder_enum v1?:? { . dd v1? }
 sizeof.CUmemcpySrcAccessOrder_enum = 4
 alignof.CUmemcpySrcAccessOrder_enum = 4
-
-; `CUmemcpySrcAccessOrder` is a typedef from `cuda.h`.
-struc CUmemcpySrcAccessOrder v1?:? { . dd v1? }
-sizeof.CUmemcpySrcAccessOrder = 4
-alignof.CUmemcpySrcAccessOrder = 4
 
 ; `CUmemcpyAttributes_st` is a struct from `cuda.h`.
 struc CUmemcpyAttributes_st v1?:?,v2?,v3?,v4?:? {
@@ -5048,35 +3513,10 @@ virtual at 0
 end virtual
 alignof.CUmemcpyAttributes_st = 4
 
-; `CUmemcpyAttributes_v1` is a typedef from `cuda.h`.
-struc CUmemcpyAttributes_v1 values?& {
-  . CUmemcpyAttributes_st values?
-}
-virtual at 0
-  CUmemcpyAttributes_v1 CUmemcpyAttributes_v1
-  sizeof.CUmemcpyAttributes_v1 = $
-end virtual
-alignof.CUmemcpyAttributes_v1 = 4
-
-; `CUmemcpyAttributes` is a typedef from `cuda.h`.
-struc CUmemcpyAttributes values?& {
-  . CUmemcpyAttributes_st values?
-}
-virtual at 0
-  CUmemcpyAttributes CUmemcpyAttributes
-  sizeof.CUmemcpyAttributes = $
-end virtual
-alignof.CUmemcpyAttributes = 4
-
 ; `CUmemcpy3DOperandType_enum` is an enum from `cuda.h`.
 struc CUmemcpy3DOperandType_enum v1?:? { . dd v1? }
 sizeof.CUmemcpy3DOperandType_enum = 4
 alignof.CUmemcpy3DOperandType_enum = 4
-
-; `CUmemcpy3DOperandType` is a typedef from `cuda.h`.
-struc CUmemcpy3DOperandType v1?:? { . dd v1? }
-sizeof.CUmemcpy3DOperandType = 4
-alignof.CUmemcpy3DOperandType = 4
 
 ; `CUoffset3D_st` is a struct from `cuda.h`.
 struc CUoffset3D_st v1?:?,v2?:?,v3?:? {
@@ -5093,26 +3533,6 @@ virtual at 0
 end virtual
 alignof.CUoffset3D_st = 8
 
-; `CUoffset3D_v1` is a typedef from `cuda.h`.
-struc CUoffset3D_v1 values?& {
-  . CUoffset3D_st values?
-}
-virtual at 0
-  CUoffset3D_v1 CUoffset3D_v1
-  sizeof.CUoffset3D_v1 = $
-end virtual
-alignof.CUoffset3D_v1 = 8
-
-; `CUoffset3D` is a typedef from `cuda.h`.
-struc CUoffset3D values?& {
-  . CUoffset3D_st values?
-}
-virtual at 0
-  CUoffset3D CUoffset3D
-  sizeof.CUoffset3D = $
-end virtual
-alignof.CUoffset3D = 8
-
 ; `CUextent3D_st` is a struct from `cuda.h`.
 struc CUextent3D_st v1?:?,v2?:?,v3?:? {
   if ~ . eq CUextent3D_st
@@ -5127,26 +3547,6 @@ virtual at 0
   sizeof.CUextent3D_st = $
 end virtual
 alignof.CUextent3D_st = 8
-
-; `CUextent3D_v1` is a typedef from `cuda.h`.
-struc CUextent3D_v1 values?& {
-  . CUextent3D_st values?
-}
-virtual at 0
-  CUextent3D_v1 CUextent3D_v1
-  sizeof.CUextent3D_v1 = $
-end virtual
-alignof.CUextent3D_v1 = 8
-
-; `CUextent3D` is a typedef from `cuda.h`.
-struc CUextent3D values?& {
-  . CUextent3D_st values?
-}
-virtual at 0
-  CUextent3D CUextent3D
-  sizeof.CUextent3D = $
-end virtual
-alignof.CUextent3D = 8
 
 ; `CUmemcpy3DOperand_st_op_ptr` stands for a nameless struct in `cuda.h`.
 struc CUmemcpy3DOperand_st_op_ptr v1?:?,v2?:?,v3?:?,v4? {
@@ -5209,26 +3609,6 @@ virtual at 0
 end virtual
 alignof.CUmemcpy3DOperand_st = 8
 
-; `CUmemcpy3DOperand_v1` is a typedef from `cuda.h`.
-struc CUmemcpy3DOperand_v1 values?& {
-  . CUmemcpy3DOperand_st values?
-}
-virtual at 0
-  CUmemcpy3DOperand_v1 CUmemcpy3DOperand_v1
-  sizeof.CUmemcpy3DOperand_v1 = $
-end virtual
-alignof.CUmemcpy3DOperand_v1 = 8
-
-; `CUmemcpy3DOperand` is a typedef from `cuda.h`.
-struc CUmemcpy3DOperand values?& {
-  . CUmemcpy3DOperand_st values?
-}
-virtual at 0
-  CUmemcpy3DOperand CUmemcpy3DOperand
-  sizeof.CUmemcpy3DOperand = $
-end virtual
-alignof.CUmemcpy3DOperand = 8
-
 ; `CUDA_MEMCPY3D_BATCH_OP_st` is a struct from `cuda.h`.
 struc CUDA_MEMCPY3D_BATCH_OP_st v1?,v2?,v3?,v4?:?,v5?:? {
   if ~ . eq CUDA_MEMCPY3D_BATCH_OP_st
@@ -5245,26 +3625,6 @@ virtual at 0
   sizeof.CUDA_MEMCPY3D_BATCH_OP_st = $
 end virtual
 alignof.CUDA_MEMCPY3D_BATCH_OP_st = 8
-
-; `CUDA_MEMCPY3D_BATCH_OP_v1` is a typedef from `cuda.h`.
-struc CUDA_MEMCPY3D_BATCH_OP_v1 values?& {
-  . CUDA_MEMCPY3D_BATCH_OP_st values?
-}
-virtual at 0
-  CUDA_MEMCPY3D_BATCH_OP_v1 CUDA_MEMCPY3D_BATCH_OP_v1
-  sizeof.CUDA_MEMCPY3D_BATCH_OP_v1 = $
-end virtual
-alignof.CUDA_MEMCPY3D_BATCH_OP_v1 = 8
-
-; `CUDA_MEMCPY3D_BATCH_OP` is a typedef from `cuda.h`.
-struc CUDA_MEMCPY3D_BATCH_OP values?& {
-  . CUDA_MEMCPY3D_BATCH_OP_st values?
-}
-virtual at 0
-  CUDA_MEMCPY3D_BATCH_OP CUDA_MEMCPY3D_BATCH_OP
-  sizeof.CUDA_MEMCPY3D_BATCH_OP = $
-end virtual
-alignof.CUDA_MEMCPY3D_BATCH_OP = 8
 
 ; `CUDA_MEM_ALLOC_NODE_PARAMS_v1_st` is a struct from `cuda.h`.
 struc CUDA_MEM_ALLOC_NODE_PARAMS_v1_st v1?,v2?:?,v3?:?,v4?:?,v5?:? {
@@ -5283,26 +3643,6 @@ virtual at 0
 end virtual
 alignof.CUDA_MEM_ALLOC_NODE_PARAMS_v1_st = 8
 
-; `CUDA_MEM_ALLOC_NODE_PARAMS_v1` is a typedef from `cuda.h`.
-struc CUDA_MEM_ALLOC_NODE_PARAMS_v1 values?& {
-  . CUDA_MEM_ALLOC_NODE_PARAMS_v1_st values?
-}
-virtual at 0
-  CUDA_MEM_ALLOC_NODE_PARAMS_v1 CUDA_MEM_ALLOC_NODE_PARAMS_v1
-  sizeof.CUDA_MEM_ALLOC_NODE_PARAMS_v1 = $
-end virtual
-alignof.CUDA_MEM_ALLOC_NODE_PARAMS_v1 = 8
-
-; `CUDA_MEM_ALLOC_NODE_PARAMS` is a typedef from `cuda.h`.
-struc CUDA_MEM_ALLOC_NODE_PARAMS values?& {
-  . CUDA_MEM_ALLOC_NODE_PARAMS_v1_st values?
-}
-virtual at 0
-  CUDA_MEM_ALLOC_NODE_PARAMS CUDA_MEM_ALLOC_NODE_PARAMS
-  sizeof.CUDA_MEM_ALLOC_NODE_PARAMS = $
-end virtual
-alignof.CUDA_MEM_ALLOC_NODE_PARAMS = 8
-
 ; `CUDA_MEM_ALLOC_NODE_PARAMS_v2_st` is a struct from `cuda.h`.
 struc CUDA_MEM_ALLOC_NODE_PARAMS_v2_st v1?,v2?:?,v3?:?,v4?:?,v5?:? {
   if ~ . eq CUDA_MEM_ALLOC_NODE_PARAMS_v2_st
@@ -5320,16 +3660,6 @@ virtual at 0
 end virtual
 alignof.CUDA_MEM_ALLOC_NODE_PARAMS_v2_st = 8
 
-; `CUDA_MEM_ALLOC_NODE_PARAMS_v2` is a typedef from `cuda.h`.
-struc CUDA_MEM_ALLOC_NODE_PARAMS_v2 values?& {
-  . CUDA_MEM_ALLOC_NODE_PARAMS_v2_st values?
-}
-virtual at 0
-  CUDA_MEM_ALLOC_NODE_PARAMS_v2 CUDA_MEM_ALLOC_NODE_PARAMS_v2
-  sizeof.CUDA_MEM_ALLOC_NODE_PARAMS_v2 = $
-end virtual
-alignof.CUDA_MEM_ALLOC_NODE_PARAMS_v2 = 8
-
 ; `CUDA_MEM_FREE_NODE_PARAMS_st` is a struct from `cuda.h`.
 struc CUDA_MEM_FREE_NODE_PARAMS_st v1?:? {
   if ~ . eq CUDA_MEM_FREE_NODE_PARAMS_st
@@ -5343,35 +3673,15 @@ virtual at 0
 end virtual
 alignof.CUDA_MEM_FREE_NODE_PARAMS_st = 8
 
-; `CUDA_MEM_FREE_NODE_PARAMS` is a typedef from `cuda.h`.
-struc CUDA_MEM_FREE_NODE_PARAMS values?& {
-  . CUDA_MEM_FREE_NODE_PARAMS_st values?
-}
-virtual at 0
-  CUDA_MEM_FREE_NODE_PARAMS CUDA_MEM_FREE_NODE_PARAMS
-  sizeof.CUDA_MEM_FREE_NODE_PARAMS = $
-end virtual
-alignof.CUDA_MEM_FREE_NODE_PARAMS = 8
-
 ; `CUgraphMem_attribute_enum` is an enum from `cuda.h`.
 struc CUgraphMem_attribute_enum v1?:? { . dd v1? }
 sizeof.CUgraphMem_attribute_enum = 4
 alignof.CUgraphMem_attribute_enum = 4
 
-; `CUgraphMem_attribute` is a typedef from `cuda.h`.
-struc CUgraphMem_attribute v1?:? { . dd v1? }
-sizeof.CUgraphMem_attribute = 4
-alignof.CUgraphMem_attribute = 4
-
 ; `CUgraphChildGraphNodeOwnership_enum` is an enum from `cuda.h`.
 struc CUgraphChildGraphNodeOwnership_enum v1?:? { . dd v1? }
 sizeof.CUgraphChildGraphNodeOwnership_enum = 4
 alignof.CUgraphChildGraphNodeOwnership_enum = 4
-
-; `CUgraphChildGraphNodeOwnership` is a typedef from `cuda.h`.
-struc CUgraphChildGraphNodeOwnership v1?:? { . dd v1? }
-sizeof.CUgraphChildGraphNodeOwnership = 4
-alignof.CUgraphChildGraphNodeOwnership = 4
 
 ; `CUDA_CHILD_GRAPH_NODE_PARAMS_st` is a struct from `cuda.h`.
 struc CUDA_CHILD_GRAPH_NODE_PARAMS_st v1?:?,v2?:? {
@@ -5388,16 +3698,6 @@ virtual at 0
 end virtual
 alignof.CUDA_CHILD_GRAPH_NODE_PARAMS_st = 8
 
-; `CUDA_CHILD_GRAPH_NODE_PARAMS` is a typedef from `cuda.h`.
-struc CUDA_CHILD_GRAPH_NODE_PARAMS values?& {
-  . CUDA_CHILD_GRAPH_NODE_PARAMS_st values?
-}
-virtual at 0
-  CUDA_CHILD_GRAPH_NODE_PARAMS CUDA_CHILD_GRAPH_NODE_PARAMS
-  sizeof.CUDA_CHILD_GRAPH_NODE_PARAMS = $
-end virtual
-alignof.CUDA_CHILD_GRAPH_NODE_PARAMS = 8
-
 ; `CUDA_EVENT_RECORD_NODE_PARAMS_st` is a struct from `cuda.h`.
 struc CUDA_EVENT_RECORD_NODE_PARAMS_st v1?:? {
   if ~ . eq CUDA_EVENT_RECORD_NODE_PARAMS_st
@@ -5411,16 +3711,6 @@ virtual at 0
 end virtual
 alignof.CUDA_EVENT_RECORD_NODE_PARAMS_st = 8
 
-; `CUDA_EVENT_RECORD_NODE_PARAMS` is a typedef from `cuda.h`.
-struc CUDA_EVENT_RECORD_NODE_PARAMS values?& {
-  . CUDA_EVENT_RECORD_NODE_PARAMS_st values?
-}
-virtual at 0
-  CUDA_EVENT_RECORD_NODE_PARAMS CUDA_EVENT_RECORD_NODE_PARAMS
-  sizeof.CUDA_EVENT_RECORD_NODE_PARAMS = $
-end virtual
-alignof.CUDA_EVENT_RECORD_NODE_PARAMS = 8
-
 ; `CUDA_EVENT_WAIT_NODE_PARAMS_st` is a struct from `cuda.h`.
 struc CUDA_EVENT_WAIT_NODE_PARAMS_st v1?:? {
   if ~ . eq CUDA_EVENT_WAIT_NODE_PARAMS_st
@@ -5433,16 +3723,6 @@ virtual at 0
   sizeof.CUDA_EVENT_WAIT_NODE_PARAMS_st = $
 end virtual
 alignof.CUDA_EVENT_WAIT_NODE_PARAMS_st = 8
-
-; `CUDA_EVENT_WAIT_NODE_PARAMS` is a typedef from `cuda.h`.
-struc CUDA_EVENT_WAIT_NODE_PARAMS values?& {
-  . CUDA_EVENT_WAIT_NODE_PARAMS_st values?
-}
-virtual at 0
-  CUDA_EVENT_WAIT_NODE_PARAMS CUDA_EVENT_WAIT_NODE_PARAMS
-  sizeof.CUDA_EVENT_WAIT_NODE_PARAMS = $
-end virtual
-alignof.CUDA_EVENT_WAIT_NODE_PARAMS = 8
 
 ; `CUgraphNodeParams_st_anon1` stands for a nameless union in `cuda.h`.
 struc CUgraphNodeParams_st_anon1 {
@@ -5551,115 +3831,55 @@ virtual at 0
 end virtual
 alignof.CUgraphNodeParams_st = 8
 
-; `CUgraphNodeParams` is a typedef from `cuda.h`.
-struc CUgraphNodeParams values?& {
-  . CUgraphNodeParams_st values?
-}
-virtual at 0
-  CUgraphNodeParams CUgraphNodeParams
-  sizeof.CUgraphNodeParams = $
-end virtual
-alignof.CUgraphNodeParams = 8
-
 ; `CUflushGPUDirectRDMAWritesOptions_enum` is an enum from `cuda.h`.
 struc CUflushGPUDirectRDMAWritesOptions_enum v1?:? { . dd v1? }
 sizeof.CUflushGPUDirectRDMAWritesOptions_enum = 4
 alignof.CUflushGPUDirectRDMAWritesOptions_enum = 4
-
-; `CUflushGPUDirectRDMAWritesOptions` is a typedef from `cuda.h`.
-struc CUflushGPUDirectRDMAWritesOptions v1?:? { . dd v1? }
-sizeof.CUflushGPUDirectRDMAWritesOptions = 4
-alignof.CUflushGPUDirectRDMAWritesOptions = 4
 
 ; `CUGPUDirectRDMAWritesOrdering_enum` is an enum from `cuda.h`.
 struc CUGPUDirectRDMAWritesOrdering_enum v1?:? { . dd v1? }
 sizeof.CUGPUDirectRDMAWritesOrdering_enum = 4
 alignof.CUGPUDirectRDMAWritesOrdering_enum = 4
 
-; `CUGPUDirectRDMAWritesOrdering` is a typedef from `cuda.h`.
-struc CUGPUDirectRDMAWritesOrdering v1?:? { . dd v1? }
-sizeof.CUGPUDirectRDMAWritesOrdering = 4
-alignof.CUGPUDirectRDMAWritesOrdering = 4
-
 ; `CUflushGPUDirectRDMAWritesScope_enum` is an enum from `cuda.h`.
 struc CUflushGPUDirectRDMAWritesScope_enum v1?:? { . dd v1? }
 sizeof.CUflushGPUDirectRDMAWritesScope_enum = 4
 alignof.CUflushGPUDirectRDMAWritesScope_enum = 4
-
-; `CUflushGPUDirectRDMAWritesScope` is a typedef from `cuda.h`.
-struc CUflushGPUDirectRDMAWritesScope v1?:? { . dd v1? }
-sizeof.CUflushGPUDirectRDMAWritesScope = 4
-alignof.CUflushGPUDirectRDMAWritesScope = 4
 
 ; `CUflushGPUDirectRDMAWritesTarget_enum` is an enum from `cuda.h`.
 struc CUflushGPUDirectRDMAWritesTarget_enum v1?:? { . dd v1? }
 sizeof.CUflushGPUDirectRDMAWritesTarget_enum = 4
 alignof.CUflushGPUDirectRDMAWritesTarget_enum = 4
 
-; `CUflushGPUDirectRDMAWritesTarget` is a typedef from `cuda.h`.
-struc CUflushGPUDirectRDMAWritesTarget v1?:? { . dd v1? }
-sizeof.CUflushGPUDirectRDMAWritesTarget = 4
-alignof.CUflushGPUDirectRDMAWritesTarget = 4
-
 ; `CUgraphDebugDot_flags_enum` is an enum from `cuda.h`.
 struc CUgraphDebugDot_flags_enum v1?:? { . dd v1? }
 sizeof.CUgraphDebugDot_flags_enum = 4
 alignof.CUgraphDebugDot_flags_enum = 4
-
-; `CUgraphDebugDot_flags` is a typedef from `cuda.h`.
-struc CUgraphDebugDot_flags v1?:? { . dd v1? }
-sizeof.CUgraphDebugDot_flags = 4
-alignof.CUgraphDebugDot_flags = 4
 
 ; `CUuserObject_flags_enum` is an enum from `cuda.h`.
 struc CUuserObject_flags_enum v1?:? { . dd v1? }
 sizeof.CUuserObject_flags_enum = 4
 alignof.CUuserObject_flags_enum = 4
 
-; `CUuserObject_flags` is a typedef from `cuda.h`.
-struc CUuserObject_flags v1?:? { . dd v1? }
-sizeof.CUuserObject_flags = 4
-alignof.CUuserObject_flags = 4
-
 ; `CUuserObjectRetain_flags_enum` is an enum from `cuda.h`.
 struc CUuserObjectRetain_flags_enum v1?:? { . dd v1? }
 sizeof.CUuserObjectRetain_flags_enum = 4
 alignof.CUuserObjectRetain_flags_enum = 4
-
-; `CUuserObjectRetain_flags` is a typedef from `cuda.h`.
-struc CUuserObjectRetain_flags v1?:? { . dd v1? }
-sizeof.CUuserObjectRetain_flags = 4
-alignof.CUuserObjectRetain_flags = 4
 
 ; `CUgraphInstantiate_flags_enum` is an enum from `cuda.h`.
 struc CUgraphInstantiate_flags_enum v1?:? { . dd v1? }
 sizeof.CUgraphInstantiate_flags_enum = 4
 alignof.CUgraphInstantiate_flags_enum = 4
 
-; `CUgraphInstantiate_flags` is a typedef from `cuda.h`.
-struc CUgraphInstantiate_flags v1?:? { . dd v1? }
-sizeof.CUgraphInstantiate_flags = 4
-alignof.CUgraphInstantiate_flags = 4
-
 ; `CUdeviceNumaConfig_enum` is an enum from `cuda.h`.
 struc CUdeviceNumaConfig_enum v1?:? { . dd v1? }
 sizeof.CUdeviceNumaConfig_enum = 4
 alignof.CUdeviceNumaConfig_enum = 4
 
-; `CUdeviceNumaConfig` is a typedef from `cuda.h`.
-struc CUdeviceNumaConfig v1?:? { . dd v1? }
-sizeof.CUdeviceNumaConfig = 4
-alignof.CUdeviceNumaConfig = 4
-
 ; `CUprocessState_enum` is an enum from `cuda.h`.
 struc CUprocessState_enum v1?:? { . dd v1? }
 sizeof.CUprocessState_enum = 4
 alignof.CUprocessState_enum = 4
-
-; `CUprocessState` is a typedef from `cuda.h`.
-struc CUprocessState v1?:? { . dd v1? }
-sizeof.CUprocessState = 4
-alignof.CUprocessState = 4
 
 ; `CUcheckpointLockArgs_st` is a struct from `cuda.h`.
 struc CUcheckpointLockArgs_st v1?:?,v2?:? {
@@ -5676,16 +3896,6 @@ virtual at 0
 end virtual
 alignof.CUcheckpointLockArgs_st = 8
 
-; `CUcheckpointLockArgs` is a typedef from `cuda.h`.
-struc CUcheckpointLockArgs values?& {
-  . CUcheckpointLockArgs_st values?
-}
-virtual at 0
-  CUcheckpointLockArgs CUcheckpointLockArgs
-  sizeof.CUcheckpointLockArgs = $
-end virtual
-alignof.CUcheckpointLockArgs = 8
-
 ; `CUcheckpointCheckpointArgs_st` is a struct from `cuda.h`.
 struc CUcheckpointCheckpointArgs_st {
   if ~ . eq CUcheckpointCheckpointArgs_st
@@ -5698,16 +3908,6 @@ virtual at 0
   sizeof.CUcheckpointCheckpointArgs_st = $
 end virtual
 alignof.CUcheckpointCheckpointArgs_st = 8
-
-; `CUcheckpointCheckpointArgs` is a typedef from `cuda.h`.
-struc CUcheckpointCheckpointArgs values?& {
-  . CUcheckpointCheckpointArgs_st values?
-}
-virtual at 0
-  CUcheckpointCheckpointArgs CUcheckpointCheckpointArgs
-  sizeof.CUcheckpointCheckpointArgs = $
-end virtual
-alignof.CUcheckpointCheckpointArgs = 8
 
 ; `CUcheckpointGpuPair_st` is a struct from `cuda.h`.
 struc CUcheckpointGpuPair_st v1?,v2? {
@@ -5722,16 +3922,6 @@ virtual at 0
   sizeof.CUcheckpointGpuPair_st = $
 end virtual
 alignof.CUcheckpointGpuPair_st = 1
-
-; `CUcheckpointGpuPair` is a typedef from `cuda.h`.
-struc CUcheckpointGpuPair values?& {
-  . CUcheckpointGpuPair_st values?
-}
-virtual at 0
-  CUcheckpointGpuPair CUcheckpointGpuPair
-  sizeof.CUcheckpointGpuPair = $
-end virtual
-alignof.CUcheckpointGpuPair = 1
 
 ; `CUcheckpointRestoreArgs_st` is a struct from `cuda.h`.
 struc CUcheckpointRestoreArgs_st v1?:?,v2?:?,v3?:? {
@@ -5749,16 +3939,6 @@ virtual at 0
 end virtual
 alignof.CUcheckpointRestoreArgs_st = 8
 
-; `CUcheckpointRestoreArgs` is a typedef from `cuda.h`.
-struc CUcheckpointRestoreArgs values?& {
-  . CUcheckpointRestoreArgs_st values?
-}
-virtual at 0
-  CUcheckpointRestoreArgs CUcheckpointRestoreArgs
-  sizeof.CUcheckpointRestoreArgs = $
-end virtual
-alignof.CUcheckpointRestoreArgs = 8
-
 ; `CUcheckpointUnlockArgs_st` is a struct from `cuda.h`.
 struc CUcheckpointUnlockArgs_st {
   if ~ . eq CUcheckpointUnlockArgs_st
@@ -5772,35 +3952,15 @@ virtual at 0
 end virtual
 alignof.CUcheckpointUnlockArgs_st = 8
 
-; `CUcheckpointUnlockArgs` is a typedef from `cuda.h`.
-struc CUcheckpointUnlockArgs values?& {
-  . CUcheckpointUnlockArgs_st values?
-}
-virtual at 0
-  CUcheckpointUnlockArgs CUcheckpointUnlockArgs
-  sizeof.CUcheckpointUnlockArgs = $
-end virtual
-alignof.CUcheckpointUnlockArgs = 8
-
 ; `CUmoduleLoadingMode_enum` is an enum from `cuda.h`.
 struc CUmoduleLoadingMode_enum v1?:? { . dd v1? }
 sizeof.CUmoduleLoadingMode_enum = 4
 alignof.CUmoduleLoadingMode_enum = 4
 
-; `CUmoduleLoadingMode` is a typedef from `cuda.h`.
-struc CUmoduleLoadingMode v1?:? { . dd v1? }
-sizeof.CUmoduleLoadingMode = 4
-alignof.CUmoduleLoadingMode = 4
-
 ; `CUmemDecompressAlgorithm_enum` is an enum from `cuda.h`.
 struc CUmemDecompressAlgorithm_enum v1?:? { . dd v1? }
 sizeof.CUmemDecompressAlgorithm_enum = 4
 alignof.CUmemDecompressAlgorithm_enum = 4
-
-; `CUmemDecompressAlgorithm` is a typedef from `cuda.h`.
-struc CUmemDecompressAlgorithm v1?:? { . dd v1? }
-sizeof.CUmemDecompressAlgorithm = 4
-alignof.CUmemDecompressAlgorithm = 4
 
 ; `CUmemDecompressParams_st` is a struct from `cuda.h`.
 struc CUmemDecompressParams_st v1?:?,v2?:?,v3?:?,v4?:?,v5?:?,v6?:? {
@@ -5821,35 +3981,15 @@ virtual at 0
 end virtual
 alignof.CUmemDecompressParams_st = 8
 
-; `CUmemDecompressParams` is a typedef from `cuda.h`.
-struc CUmemDecompressParams values?& {
-  . CUmemDecompressParams_st values?
-}
-virtual at 0
-  CUmemDecompressParams CUmemDecompressParams
-  sizeof.CUmemDecompressParams = $
-end virtual
-alignof.CUmemDecompressParams = 8
-
 ; `CUfunctionLoadingState_enum` is an enum from `cuda.h`.
 struc CUfunctionLoadingState_enum v1?:? { . dd v1? }
 sizeof.CUfunctionLoadingState_enum = 4
 alignof.CUfunctionLoadingState_enum = 4
 
-; `CUfunctionLoadingState` is a typedef from `cuda.h`.
-struc CUfunctionLoadingState v1?:? { . dd v1? }
-sizeof.CUfunctionLoadingState = 4
-alignof.CUfunctionLoadingState = 4
-
 ; `CUcoredumpSettings_enum` is an enum from `cuda.h`.
 struc CUcoredumpSettings_enum v1?:? { . dd v1? }
 sizeof.CUcoredumpSettings_enum = 4
 alignof.CUcoredumpSettings_enum = 4
-
-; `CUcoredumpSettings` is a typedef from `cuda.h`.
-struc CUcoredumpSettings v1?:? { . dd v1? }
-sizeof.CUcoredumpSettings = 4
-alignof.CUcoredumpSettings = 4
 
 ; `CUCoredumpGenerationFlags` is an enum from `cuda.h`.
 struc CUCoredumpGenerationFlags v1?:? { . dd v1? }
@@ -5891,16 +4031,6 @@ virtual at 0
 end virtual
 alignof.CUdevSmResource_st = 4
 
-; `CUdevSmResource` is a typedef from `cuda.h`.
-struc CUdevSmResource values?& {
-  . CUdevSmResource_st values?
-}
-virtual at 0
-  CUdevSmResource CUdevSmResource
-  sizeof.CUdevSmResource = $
-end virtual
-alignof.CUdevSmResource = 4
-
 ; `CUdevResource_st_anon1` stands for a nameless union in `cuda.h`.
 struc CUdevResource_st_anon1 v1? {
   if ~ . eq CUdevResource_st_anon1
@@ -5937,6 +4067,1891 @@ virtual at 0
 end virtual
 alignof.CUdevResource_st = 4
 
+; `CUlogLevel_enum` is an enum from `cuda.h`.
+struc CUlogLevel_enum v1?:? { . dd v1? }
+sizeof.CUlogLevel_enum = 4
+alignof.CUlogLevel_enum = 4
+
+; `CUlogsCallbackHandle` is a handle from `cuda.h`.
+struc CUlogsCallbackHandle v1?:? { . dq v1? }
+sizeof.CUlogsCallbackHandle = 8
+alignof.CUlogsCallbackHandle = 8
+
+; `CUlogsCallback` is a callback type from `cuda.h`.
+struc CUlogsCallback v1?:? { . dq v1? }
+sizeof.CUlogsCallback = 8
+alignof.CUlogsCallback = 8
+
+; `cuuint32_t` is a typedef from `cuda.h`.
+struc cuuint32_t v1?:? { . dd v1? }
+sizeof.cuuint32_t = 4
+alignof.cuuint32_t = 4
+
+; `cuuint64_t` is a typedef from `cuda.h`.
+struc cuuint64_t v1?:? { . dq v1? }
+sizeof.cuuint64_t = 8
+alignof.cuuint64_t = 8
+
+; `CUdeviceptr_v2` is a typedef from `cuda.h`.
+struc CUdeviceptr_v2 v1?:? { . dq v1? }
+sizeof.CUdeviceptr_v2 = 8
+alignof.CUdeviceptr_v2 = 8
+
+; `CUdeviceptr` is a typedef from `cuda.h`.
+struc CUdeviceptr v1?:? { . dq v1? }
+sizeof.CUdeviceptr = 8
+alignof.CUdeviceptr = 8
+
+; `CUdevice_v1` is a typedef from `cuda.h`.
+struc CUdevice_v1 v1?:? { . dd v1? }
+sizeof.CUdevice_v1 = 4
+alignof.CUdevice_v1 = 4
+
+; `CUdevice` is a typedef from `cuda.h`.
+struc CUdevice v1?:? { . dd v1? }
+sizeof.CUdevice = 4
+alignof.CUdevice = 4
+
+; `CUtexObject_v1` is a typedef from `cuda.h`.
+struc CUtexObject_v1 v1?:? { . dq v1? }
+sizeof.CUtexObject_v1 = 8
+alignof.CUtexObject_v1 = 8
+
+; `CUtexObject` is a typedef from `cuda.h`.
+struc CUtexObject v1?:? { . dq v1? }
+sizeof.CUtexObject = 8
+alignof.CUtexObject = 8
+
+; `CUsurfObject_v1` is a typedef from `cuda.h`.
+struc CUsurfObject_v1 v1?:? { . dq v1? }
+sizeof.CUsurfObject_v1 = 8
+alignof.CUsurfObject_v1 = 8
+
+; `CUsurfObject` is a typedef from `cuda.h`.
+struc CUsurfObject v1?:? { . dq v1? }
+sizeof.CUsurfObject = 8
+alignof.CUsurfObject = 8
+
+; `CUgraphConditionalHandle` is a typedef from `cuda.h`.
+struc CUgraphConditionalHandle v1?:? { . dq v1? }
+sizeof.CUgraphConditionalHandle = 8
+alignof.CUgraphConditionalHandle = 8
+
+; `CUmemFabricHandle_v1` is a typedef from `cuda.h`.
+struc CUmemFabricHandle_v1 values?& {
+  . CUmemFabricHandle_st values?
+}
+virtual at 0
+  CUmemFabricHandle_v1 CUmemFabricHandle_v1
+  sizeof.CUmemFabricHandle_v1 = $
+end virtual
+alignof.CUmemFabricHandle_v1 = 1
+
+; `CUmemFabricHandle` is a typedef from `cuda.h`.
+struc CUmemFabricHandle values?& {
+  . CUmemFabricHandle_st values?
+}
+virtual at 0
+  CUmemFabricHandle CUmemFabricHandle
+  sizeof.CUmemFabricHandle = $
+end virtual
+alignof.CUmemFabricHandle = 1
+
+; `CUipcEventHandle_v1` is a typedef from `cuda.h`.
+struc CUipcEventHandle_v1 values?& {
+  . CUipcEventHandle_st values?
+}
+virtual at 0
+  CUipcEventHandle_v1 CUipcEventHandle_v1
+  sizeof.CUipcEventHandle_v1 = $
+end virtual
+alignof.CUipcEventHandle_v1 = 1
+
+; `CUipcEventHandle` is a typedef from `cuda.h`.
+struc CUipcEventHandle values?& {
+  . CUipcEventHandle_st values?
+}
+virtual at 0
+  CUipcEventHandle CUipcEventHandle
+  sizeof.CUipcEventHandle = $
+end virtual
+alignof.CUipcEventHandle = 1
+
+; `CUipcMemHandle_v1` is a typedef from `cuda.h`.
+struc CUipcMemHandle_v1 values?& {
+  . CUipcMemHandle_st values?
+}
+virtual at 0
+  CUipcMemHandle_v1 CUipcMemHandle_v1
+  sizeof.CUipcMemHandle_v1 = $
+end virtual
+alignof.CUipcMemHandle_v1 = 1
+
+; `CUipcMemHandle` is a typedef from `cuda.h`.
+struc CUipcMemHandle values?& {
+  . CUipcMemHandle_st values?
+}
+virtual at 0
+  CUipcMemHandle CUipcMemHandle
+  sizeof.CUipcMemHandle = $
+end virtual
+alignof.CUipcMemHandle = 1
+
+; `CUipcMem_flags` is a typedef from `cuda.h`.
+struc CUipcMem_flags v1?:? { . dd v1? }
+sizeof.CUipcMem_flags = 4
+alignof.CUipcMem_flags = 4
+
+; `CUmemAttach_flags` is a typedef from `cuda.h`.
+struc CUmemAttach_flags v1?:? { . dd v1? }
+sizeof.CUmemAttach_flags = 4
+alignof.CUmemAttach_flags = 4
+
+; `CUctx_flags` is a typedef from `cuda.h`.
+struc CUctx_flags v1?:? { . dd v1? }
+sizeof.CUctx_flags = 4
+alignof.CUctx_flags = 4
+
+; `CUevent_sched_flags` is a typedef from `cuda.h`.
+struc CUevent_sched_flags v1?:? { . dd v1? }
+sizeof.CUevent_sched_flags = 4
+alignof.CUevent_sched_flags = 4
+
+; `cl_event_flags` is a typedef from `cuda.h`.
+struc cl_event_flags v1?:? { . dd v1? }
+sizeof.cl_event_flags = 4
+alignof.cl_event_flags = 4
+
+; `cl_context_flags` is a typedef from `cuda.h`.
+struc cl_context_flags v1?:? { . dd v1? }
+sizeof.cl_context_flags = 4
+alignof.cl_context_flags = 4
+
+; `CUstream_flags` is a typedef from `cuda.h`.
+struc CUstream_flags v1?:? { . dd v1? }
+sizeof.CUstream_flags = 4
+alignof.CUstream_flags = 4
+
+; `CUevent_flags` is a typedef from `cuda.h`.
+struc CUevent_flags v1?:? { . dd v1? }
+sizeof.CUevent_flags = 4
+alignof.CUevent_flags = 4
+
+; `CUevent_record_flags` is a typedef from `cuda.h`.
+struc CUevent_record_flags v1?:? { . dd v1? }
+sizeof.CUevent_record_flags = 4
+alignof.CUevent_record_flags = 4
+
+; `CUevent_wait_flags` is a typedef from `cuda.h`.
+struc CUevent_wait_flags v1?:? { . dd v1? }
+sizeof.CUevent_wait_flags = 4
+alignof.CUevent_wait_flags = 4
+
+; `CUstreamWaitValue_flags` is a typedef from `cuda.h`.
+struc CUstreamWaitValue_flags v1?:? { . dd v1? }
+sizeof.CUstreamWaitValue_flags = 4
+alignof.CUstreamWaitValue_flags = 4
+
+; `CUstreamWriteValue_flags` is a typedef from `cuda.h`.
+struc CUstreamWriteValue_flags v1?:? { . dd v1? }
+sizeof.CUstreamWriteValue_flags = 4
+alignof.CUstreamWriteValue_flags = 4
+
+; `CUstreamBatchMemOpType` is a typedef from `cuda.h`.
+struc CUstreamBatchMemOpType v1?:? { . dd v1? }
+sizeof.CUstreamBatchMemOpType = 4
+alignof.CUstreamBatchMemOpType = 4
+
+; `CUstreamMemoryBarrier_flags` is a typedef from `cuda.h`.
+struc CUstreamMemoryBarrier_flags v1?:? { . dd v1? }
+sizeof.CUstreamMemoryBarrier_flags = 4
+alignof.CUstreamMemoryBarrier_flags = 4
+
+; `CUstreamBatchMemOpParams_v1` is a typedef from `cuda.h`.
+struc CUstreamBatchMemOpParams_v1 values?& {
+  . CUstreamBatchMemOpParams_union values?
+}
+virtual at 0
+  CUstreamBatchMemOpParams_v1 CUstreamBatchMemOpParams_v1
+  sizeof.CUstreamBatchMemOpParams_v1 = $
+end virtual
+alignof.CUstreamBatchMemOpParams_v1 = 8
+
+; `CUstreamBatchMemOpParams` is a typedef from `cuda.h`.
+struc CUstreamBatchMemOpParams values?& {
+  . CUstreamBatchMemOpParams_union values?
+}
+virtual at 0
+  CUstreamBatchMemOpParams CUstreamBatchMemOpParams
+  sizeof.CUstreamBatchMemOpParams = $
+end virtual
+alignof.CUstreamBatchMemOpParams = 8
+
+; `CUDA_BATCH_MEM_OP_NODE_PARAMS_v1` is a typedef from `cuda.h`.
+struc CUDA_BATCH_MEM_OP_NODE_PARAMS_v1 values?& {
+  . CUDA_BATCH_MEM_OP_NODE_PARAMS_v1_st values?
+}
+virtual at 0
+  CUDA_BATCH_MEM_OP_NODE_PARAMS_v1 CUDA_BATCH_MEM_OP_NODE_PARAMS_v1
+  sizeof.CUDA_BATCH_MEM_OP_NODE_PARAMS_v1 = $
+end virtual
+alignof.CUDA_BATCH_MEM_OP_NODE_PARAMS_v1 = 8
+
+; `CUDA_BATCH_MEM_OP_NODE_PARAMS` is a typedef from `cuda.h`.
+struc CUDA_BATCH_MEM_OP_NODE_PARAMS values?& {
+  . CUDA_BATCH_MEM_OP_NODE_PARAMS_v1_st values?
+}
+virtual at 0
+  CUDA_BATCH_MEM_OP_NODE_PARAMS CUDA_BATCH_MEM_OP_NODE_PARAMS
+  sizeof.CUDA_BATCH_MEM_OP_NODE_PARAMS = $
+end virtual
+alignof.CUDA_BATCH_MEM_OP_NODE_PARAMS = 8
+
+; `CUDA_BATCH_MEM_OP_NODE_PARAMS_v2` is a typedef from `cuda.h`.
+struc CUDA_BATCH_MEM_OP_NODE_PARAMS_v2 values?& {
+  . CUDA_BATCH_MEM_OP_NODE_PARAMS_v2_st values?
+}
+virtual at 0
+  CUDA_BATCH_MEM_OP_NODE_PARAMS_v2 CUDA_BATCH_MEM_OP_NODE_PARAMS_v2
+  sizeof.CUDA_BATCH_MEM_OP_NODE_PARAMS_v2 = $
+end virtual
+alignof.CUDA_BATCH_MEM_OP_NODE_PARAMS_v2 = 8
+
+; `CUoccupancy_flags` is a typedef from `cuda.h`.
+struc CUoccupancy_flags v1?:? { . dd v1? }
+sizeof.CUoccupancy_flags = 4
+alignof.CUoccupancy_flags = 4
+
+; `CUstreamUpdateCaptureDependencies_flags` is a typedef from `cuda.h`.
+struc CUstreamUpdateCaptureDependencies_flags v1?:? { . dd v1? }
+sizeof.CUstreamUpdateCaptureDependencies_flags = 4
+alignof.CUstreamUpdateCaptureDependencies_flags = 4
+
+; `CUasyncNotificationType` is a typedef from `cuda.h`.
+struc CUasyncNotificationType v1?:? { . dd v1? }
+sizeof.CUasyncNotificationType = 4
+alignof.CUasyncNotificationType = 4
+
+; `CUasyncNotificationInfo` is a typedef from `cuda.h`.
+struc CUasyncNotificationInfo values?& {
+  . CUasyncNotificationInfo_st values?
+}
+virtual at 0
+  CUasyncNotificationInfo CUasyncNotificationInfo
+  sizeof.CUasyncNotificationInfo = $
+end virtual
+alignof.CUasyncNotificationInfo = 8
+
+; `CUarray_format` is a typedef from `cuda.h`.
+struc CUarray_format v1?:? { . dd v1? }
+sizeof.CUarray_format = 4
+alignof.CUarray_format = 4
+
+; `CUaddress_mode` is a typedef from `cuda.h`.
+struc CUaddress_mode v1?:? { . dd v1? }
+sizeof.CUaddress_mode = 4
+alignof.CUaddress_mode = 4
+
+; `CUfilter_mode` is a typedef from `cuda.h`.
+struc CUfilter_mode v1?:? { . dd v1? }
+sizeof.CUfilter_mode = 4
+alignof.CUfilter_mode = 4
+
+; `CUdevice_attribute` is a typedef from `cuda.h`.
+struc CUdevice_attribute v1?:? { . dd v1? }
+sizeof.CUdevice_attribute = 4
+alignof.CUdevice_attribute = 4
+
+; `CUdevprop_v1` is a typedef from `cuda.h`.
+struc CUdevprop_v1 values?& {
+  . CUdevprop_st values?
+}
+virtual at 0
+  CUdevprop_v1 CUdevprop_v1
+  sizeof.CUdevprop_v1 = $
+end virtual
+alignof.CUdevprop_v1 = 4
+
+; `CUdevprop` is a typedef from `cuda.h`.
+struc CUdevprop values?& {
+  . CUdevprop_st values?
+}
+virtual at 0
+  CUdevprop CUdevprop
+  sizeof.CUdevprop = $
+end virtual
+alignof.CUdevprop = 4
+
+; `CUpointer_attribute` is a typedef from `cuda.h`.
+struc CUpointer_attribute v1?:? { . dd v1? }
+sizeof.CUpointer_attribute = 4
+alignof.CUpointer_attribute = 4
+
+; `CUfunction_attribute` is a typedef from `cuda.h`.
+struc CUfunction_attribute v1?:? { . dd v1? }
+sizeof.CUfunction_attribute = 4
+alignof.CUfunction_attribute = 4
+
+; `CUfunc_cache` is a typedef from `cuda.h`.
+struc CUfunc_cache v1?:? { . dd v1? }
+sizeof.CUfunc_cache = 4
+alignof.CUfunc_cache = 4
+
+; `CUsharedconfig` is a typedef from `cuda.h`.
+struc CUsharedconfig v1?:? { . dd v1? }
+sizeof.CUsharedconfig = 4
+alignof.CUsharedconfig = 4
+
+; `CUshared_carveout` is a typedef from `cuda.h`.
+struc CUshared_carveout v1?:? { . dd v1? }
+sizeof.CUshared_carveout = 4
+alignof.CUshared_carveout = 4
+
+; `CUmemorytype` is a typedef from `cuda.h`.
+struc CUmemorytype v1?:? { . dd v1? }
+sizeof.CUmemorytype = 4
+alignof.CUmemorytype = 4
+
+; `CUcomputemode` is a typedef from `cuda.h`.
+struc CUcomputemode v1?:? { . dd v1? }
+sizeof.CUcomputemode = 4
+alignof.CUcomputemode = 4
+
+; `CUmem_advise` is a typedef from `cuda.h`.
+struc CUmem_advise v1?:? { . dd v1? }
+sizeof.CUmem_advise = 4
+alignof.CUmem_advise = 4
+
+; `CUmem_range_attribute` is a typedef from `cuda.h`.
+struc CUmem_range_attribute v1?:? { . dd v1? }
+sizeof.CUmem_range_attribute = 4
+alignof.CUmem_range_attribute = 4
+
+; `CUjit_option` is a typedef from `cuda.h`.
+struc CUjit_option v1?:? { . dd v1? }
+sizeof.CUjit_option = 4
+alignof.CUjit_option = 4
+
+; `CUjit_target` is a typedef from `cuda.h`.
+struc CUjit_target v1?:? { . dd v1? }
+sizeof.CUjit_target = 4
+alignof.CUjit_target = 4
+
+; `CUjit_fallback` is a typedef from `cuda.h`.
+struc CUjit_fallback v1?:? { . dd v1? }
+sizeof.CUjit_fallback = 4
+alignof.CUjit_fallback = 4
+
+; `CUjit_cacheMode` is a typedef from `cuda.h`.
+struc CUjit_cacheMode v1?:? { . dd v1? }
+sizeof.CUjit_cacheMode = 4
+alignof.CUjit_cacheMode = 4
+
+; `CUjitInputType` is a typedef from `cuda.h`.
+struc CUjitInputType v1?:? { . dd v1? }
+sizeof.CUjitInputType = 4
+alignof.CUjitInputType = 4
+
+; `CUgraphicsRegisterFlags` is a typedef from `cuda.h`.
+struc CUgraphicsRegisterFlags v1?:? { . dd v1? }
+sizeof.CUgraphicsRegisterFlags = 4
+alignof.CUgraphicsRegisterFlags = 4
+
+; `CUgraphicsMapResourceFlags` is a typedef from `cuda.h`.
+struc CUgraphicsMapResourceFlags v1?:? { . dd v1? }
+sizeof.CUgraphicsMapResourceFlags = 4
+alignof.CUgraphicsMapResourceFlags = 4
+
+; `CUarray_cubemap_face` is a typedef from `cuda.h`.
+struc CUarray_cubemap_face v1?:? { . dd v1? }
+sizeof.CUarray_cubemap_face = 4
+alignof.CUarray_cubemap_face = 4
+
+; `CUlimit` is a typedef from `cuda.h`.
+struc CUlimit v1?:? { . dd v1? }
+sizeof.CUlimit = 4
+alignof.CUlimit = 4
+
+; `CUresourcetype` is a typedef from `cuda.h`.
+struc CUresourcetype v1?:? { . dd v1? }
+sizeof.CUresourcetype = 4
+alignof.CUresourcetype = 4
+
+; `CUaccessProperty` is a typedef from `cuda.h`.
+struc CUaccessProperty v1?:? { . dd v1? }
+sizeof.CUaccessProperty = 4
+alignof.CUaccessProperty = 4
+
+; `CUaccessPolicyWindow_v1` is a typedef from `cuda.h`.
+struc CUaccessPolicyWindow_v1 values?& {
+  . CUaccessPolicyWindow_st values?
+}
+virtual at 0
+  CUaccessPolicyWindow_v1 CUaccessPolicyWindow_v1
+  sizeof.CUaccessPolicyWindow_v1 = $
+end virtual
+alignof.CUaccessPolicyWindow_v1 = 8
+
+; `CUaccessPolicyWindow` is a typedef from `cuda.h`.
+struc CUaccessPolicyWindow values?& {
+  . CUaccessPolicyWindow_st values?
+}
+virtual at 0
+  CUaccessPolicyWindow CUaccessPolicyWindow
+  sizeof.CUaccessPolicyWindow = $
+end virtual
+alignof.CUaccessPolicyWindow = 8
+
+; `CUDA_KERNEL_NODE_PARAMS_v1` is a typedef from `cuda.h`.
+struc CUDA_KERNEL_NODE_PARAMS_v1 values?& {
+  . CUDA_KERNEL_NODE_PARAMS_st values?
+}
+virtual at 0
+  CUDA_KERNEL_NODE_PARAMS_v1 CUDA_KERNEL_NODE_PARAMS_v1
+  sizeof.CUDA_KERNEL_NODE_PARAMS_v1 = $
+end virtual
+alignof.CUDA_KERNEL_NODE_PARAMS_v1 = 8
+
+; `CUDA_KERNEL_NODE_PARAMS_v2` is a typedef from `cuda.h`.
+struc CUDA_KERNEL_NODE_PARAMS_v2 values?& {
+  . CUDA_KERNEL_NODE_PARAMS_v2_st values?
+}
+virtual at 0
+  CUDA_KERNEL_NODE_PARAMS_v2 CUDA_KERNEL_NODE_PARAMS_v2
+  sizeof.CUDA_KERNEL_NODE_PARAMS_v2 = $
+end virtual
+alignof.CUDA_KERNEL_NODE_PARAMS_v2 = 8
+
+; `CUDA_KERNEL_NODE_PARAMS` is a typedef from `cuda.h`.
+struc CUDA_KERNEL_NODE_PARAMS values?& {
+  . CUDA_KERNEL_NODE_PARAMS_v2_st values?
+}
+virtual at 0
+  CUDA_KERNEL_NODE_PARAMS CUDA_KERNEL_NODE_PARAMS
+  sizeof.CUDA_KERNEL_NODE_PARAMS = $
+end virtual
+alignof.CUDA_KERNEL_NODE_PARAMS = 8
+
+; `CUDA_KERNEL_NODE_PARAMS_v3` is a typedef from `cuda.h`.
+struc CUDA_KERNEL_NODE_PARAMS_v3 values?& {
+  . CUDA_KERNEL_NODE_PARAMS_v3_st values?
+}
+virtual at 0
+  CUDA_KERNEL_NODE_PARAMS_v3 CUDA_KERNEL_NODE_PARAMS_v3
+  sizeof.CUDA_KERNEL_NODE_PARAMS_v3 = $
+end virtual
+alignof.CUDA_KERNEL_NODE_PARAMS_v3 = 8
+
+; `CUDA_MEMSET_NODE_PARAMS_v1` is a typedef from `cuda.h`.
+struc CUDA_MEMSET_NODE_PARAMS_v1 values?& {
+  . CUDA_MEMSET_NODE_PARAMS_st values?
+}
+virtual at 0
+  CUDA_MEMSET_NODE_PARAMS_v1 CUDA_MEMSET_NODE_PARAMS_v1
+  sizeof.CUDA_MEMSET_NODE_PARAMS_v1 = $
+end virtual
+alignof.CUDA_MEMSET_NODE_PARAMS_v1 = 8
+
+; `CUDA_MEMSET_NODE_PARAMS` is a typedef from `cuda.h`.
+struc CUDA_MEMSET_NODE_PARAMS values?& {
+  . CUDA_MEMSET_NODE_PARAMS_st values?
+}
+virtual at 0
+  CUDA_MEMSET_NODE_PARAMS CUDA_MEMSET_NODE_PARAMS
+  sizeof.CUDA_MEMSET_NODE_PARAMS = $
+end virtual
+alignof.CUDA_MEMSET_NODE_PARAMS = 8
+
+; `CUDA_MEMSET_NODE_PARAMS_v2` is a typedef from `cuda.h`.
+struc CUDA_MEMSET_NODE_PARAMS_v2 values?& {
+  . CUDA_MEMSET_NODE_PARAMS_v2_st values?
+}
+virtual at 0
+  CUDA_MEMSET_NODE_PARAMS_v2 CUDA_MEMSET_NODE_PARAMS_v2
+  sizeof.CUDA_MEMSET_NODE_PARAMS_v2 = $
+end virtual
+alignof.CUDA_MEMSET_NODE_PARAMS_v2 = 8
+
+; `CUDA_HOST_NODE_PARAMS_v1` is a typedef from `cuda.h`.
+struc CUDA_HOST_NODE_PARAMS_v1 values?& {
+  . CUDA_HOST_NODE_PARAMS_st values?
+}
+virtual at 0
+  CUDA_HOST_NODE_PARAMS_v1 CUDA_HOST_NODE_PARAMS_v1
+  sizeof.CUDA_HOST_NODE_PARAMS_v1 = $
+end virtual
+alignof.CUDA_HOST_NODE_PARAMS_v1 = 8
+
+; `CUDA_HOST_NODE_PARAMS` is a typedef from `cuda.h`.
+struc CUDA_HOST_NODE_PARAMS values?& {
+  . CUDA_HOST_NODE_PARAMS_st values?
+}
+virtual at 0
+  CUDA_HOST_NODE_PARAMS CUDA_HOST_NODE_PARAMS
+  sizeof.CUDA_HOST_NODE_PARAMS = $
+end virtual
+alignof.CUDA_HOST_NODE_PARAMS = 8
+
+; `CUDA_HOST_NODE_PARAMS_v2` is a typedef from `cuda.h`.
+struc CUDA_HOST_NODE_PARAMS_v2 values?& {
+  . CUDA_HOST_NODE_PARAMS_v2_st values?
+}
+virtual at 0
+  CUDA_HOST_NODE_PARAMS_v2 CUDA_HOST_NODE_PARAMS_v2
+  sizeof.CUDA_HOST_NODE_PARAMS_v2 = $
+end virtual
+alignof.CUDA_HOST_NODE_PARAMS_v2 = 8
+
+; `CUgraphConditionalNodeType` is a typedef from `cuda.h`.
+struc CUgraphConditionalNodeType v1?:? { . dd v1? }
+sizeof.CUgraphConditionalNodeType = 4
+alignof.CUgraphConditionalNodeType = 4
+
+; `CUgraphNodeType` is a typedef from `cuda.h`.
+struc CUgraphNodeType v1?:? { . dd v1? }
+sizeof.CUgraphNodeType = 4
+alignof.CUgraphNodeType = 4
+
+; `CUgraphDependencyType` is a typedef from `cuda.h`.
+struc CUgraphDependencyType v1?:? { . dd v1? }
+sizeof.CUgraphDependencyType = 4
+alignof.CUgraphDependencyType = 4
+
+; `CUgraphEdgeData` is a typedef from `cuda.h`.
+struc CUgraphEdgeData values?& {
+  . CUgraphEdgeData_st values?
+}
+virtual at 0
+  CUgraphEdgeData CUgraphEdgeData
+  sizeof.CUgraphEdgeData = $
+end virtual
+alignof.CUgraphEdgeData = 1
+
+; `CUgraphInstantiateResult` is a typedef from `cuda.h`.
+struc CUgraphInstantiateResult v1?:? { . dd v1? }
+sizeof.CUgraphInstantiateResult = 4
+alignof.CUgraphInstantiateResult = 4
+
+; `CUDA_GRAPH_INSTANTIATE_PARAMS` is a typedef from `cuda.h`.
+struc CUDA_GRAPH_INSTANTIATE_PARAMS values?& {
+  . CUDA_GRAPH_INSTANTIATE_PARAMS_st values?
+}
+virtual at 0
+  CUDA_GRAPH_INSTANTIATE_PARAMS CUDA_GRAPH_INSTANTIATE_PARAMS
+  sizeof.CUDA_GRAPH_INSTANTIATE_PARAMS = $
+end virtual
+alignof.CUDA_GRAPH_INSTANTIATE_PARAMS = 8
+
+; `CUsynchronizationPolicy` is a typedef from `cuda.h`.
+struc CUsynchronizationPolicy v1?:? { . dd v1? }
+sizeof.CUsynchronizationPolicy = 4
+alignof.CUsynchronizationPolicy = 4
+
+; `CUclusterSchedulingPolicy` is a typedef from `cuda.h`.
+struc CUclusterSchedulingPolicy v1?:? { . dd v1? }
+sizeof.CUclusterSchedulingPolicy = 4
+alignof.CUclusterSchedulingPolicy = 4
+
+; `CUlaunchMemSyncDomain` is a typedef from `cuda.h`.
+struc CUlaunchMemSyncDomain v1?:? { . dd v1? }
+sizeof.CUlaunchMemSyncDomain = 4
+alignof.CUlaunchMemSyncDomain = 4
+
+; `CUlaunchMemSyncDomainMap` is a typedef from `cuda.h`.
+struc CUlaunchMemSyncDomainMap values?& {
+  . CUlaunchMemSyncDomainMap_st values?
+}
+virtual at 0
+  CUlaunchMemSyncDomainMap CUlaunchMemSyncDomainMap
+  sizeof.CUlaunchMemSyncDomainMap = $
+end virtual
+alignof.CUlaunchMemSyncDomainMap = 1
+
+; `CUlaunchAttributeID` is a typedef from `cuda.h`.
+struc CUlaunchAttributeID v1?:? { . dd v1? }
+sizeof.CUlaunchAttributeID = 4
+alignof.CUlaunchAttributeID = 4
+
+; `CUlaunchAttributeValue` is a typedef from `cuda.h`.
+struc CUlaunchAttributeValue values?& {
+  . CUlaunchAttributeValue_union values?
+}
+virtual at 0
+  CUlaunchAttributeValue CUlaunchAttributeValue
+  sizeof.CUlaunchAttributeValue = $
+end virtual
+alignof.CUlaunchAttributeValue = 8
+
+; `CUlaunchAttribute` is a typedef from `cuda.h`.
+struc CUlaunchAttribute values?& {
+  . CUlaunchAttribute_st values?
+}
+virtual at 0
+  CUlaunchAttribute CUlaunchAttribute
+  sizeof.CUlaunchAttribute = $
+end virtual
+alignof.CUlaunchAttribute = 8
+
+; `CUlaunchConfig` is a typedef from `cuda.h`.
+struc CUlaunchConfig values?& {
+  . CUlaunchConfig_st values?
+}
+virtual at 0
+  CUlaunchConfig CUlaunchConfig
+  sizeof.CUlaunchConfig = $
+end virtual
+alignof.CUlaunchConfig = 8
+
+; `CUkernelNodeAttrID` is a typedef from `cuda.h`.
+struc CUkernelNodeAttrID v1?:? { . dd v1? }
+sizeof.CUkernelNodeAttrID = 4
+alignof.CUkernelNodeAttrID = 4
+
+; `CUkernelNodeAttrValue_v1` is a typedef from `cuda.h`.
+struc CUkernelNodeAttrValue_v1 values?& {
+  . CUlaunchAttributeValue_union values?
+}
+virtual at 0
+  CUkernelNodeAttrValue_v1 CUkernelNodeAttrValue_v1
+  sizeof.CUkernelNodeAttrValue_v1 = $
+end virtual
+alignof.CUkernelNodeAttrValue_v1 = 8
+
+; `CUkernelNodeAttrValue` is a typedef from `cuda.h`.
+struc CUkernelNodeAttrValue values?& {
+  . CUlaunchAttributeValue_union values?
+}
+virtual at 0
+  CUkernelNodeAttrValue CUkernelNodeAttrValue
+  sizeof.CUkernelNodeAttrValue = $
+end virtual
+alignof.CUkernelNodeAttrValue = 8
+
+; `CUstreamCaptureStatus` is a typedef from `cuda.h`.
+struc CUstreamCaptureStatus v1?:? { . dd v1? }
+sizeof.CUstreamCaptureStatus = 4
+alignof.CUstreamCaptureStatus = 4
+
+; `CUstreamCaptureMode` is a typedef from `cuda.h`.
+struc CUstreamCaptureMode v1?:? { . dd v1? }
+sizeof.CUstreamCaptureMode = 4
+alignof.CUstreamCaptureMode = 4
+
+; `CUstreamAttrID` is a typedef from `cuda.h`.
+struc CUstreamAttrID v1?:? { . dd v1? }
+sizeof.CUstreamAttrID = 4
+alignof.CUstreamAttrID = 4
+
+; `CUstreamAttrValue_v1` is a typedef from `cuda.h`.
+struc CUstreamAttrValue_v1 values?& {
+  . CUlaunchAttributeValue_union values?
+}
+virtual at 0
+  CUstreamAttrValue_v1 CUstreamAttrValue_v1
+  sizeof.CUstreamAttrValue_v1 = $
+end virtual
+alignof.CUstreamAttrValue_v1 = 8
+
+; `CUstreamAttrValue` is a typedef from `cuda.h`.
+struc CUstreamAttrValue values?& {
+  . CUlaunchAttributeValue_union values?
+}
+virtual at 0
+  CUstreamAttrValue CUstreamAttrValue
+  sizeof.CUstreamAttrValue = $
+end virtual
+alignof.CUstreamAttrValue = 8
+
+; `CUdriverProcAddress_flags` is a typedef from `cuda.h`.
+struc CUdriverProcAddress_flags v1?:? { . dd v1? }
+sizeof.CUdriverProcAddress_flags = 4
+alignof.CUdriverProcAddress_flags = 4
+
+; `CUdriverProcAddressQueryResult` is a typedef from `cuda.h`.
+struc CUdriverProcAddressQueryResult v1?:? { . dd v1? }
+sizeof.CUdriverProcAddressQueryResult = 4
+alignof.CUdriverProcAddressQueryResult = 4
+
+; `CUexecAffinityType` is a typedef from `cuda.h`.
+struc CUexecAffinityType v1?:? { . dd v1? }
+sizeof.CUexecAffinityType = 4
+alignof.CUexecAffinityType = 4
+
+; `CUexecAffinitySmCount_v1` is a typedef from `cuda.h`.
+struc CUexecAffinitySmCount_v1 values?& {
+  . CUexecAffinitySmCount_st values?
+}
+virtual at 0
+  CUexecAffinitySmCount_v1 CUexecAffinitySmCount_v1
+  sizeof.CUexecAffinitySmCount_v1 = $
+end virtual
+alignof.CUexecAffinitySmCount_v1 = 4
+
+; `CUexecAffinitySmCount` is a typedef from `cuda.h`.
+struc CUexecAffinitySmCount values?& {
+  . CUexecAffinitySmCount_st values?
+}
+virtual at 0
+  CUexecAffinitySmCount CUexecAffinitySmCount
+  sizeof.CUexecAffinitySmCount = $
+end virtual
+alignof.CUexecAffinitySmCount = 4
+
+; `CUexecAffinityParam_v1` is a typedef from `cuda.h`.
+struc CUexecAffinityParam_v1 values?& {
+  . CUexecAffinityParam_st values?
+}
+virtual at 0
+  CUexecAffinityParam_v1 CUexecAffinityParam_v1
+  sizeof.CUexecAffinityParam_v1 = $
+end virtual
+alignof.CUexecAffinityParam_v1 = 4
+
+; `CUexecAffinityParam` is a typedef from `cuda.h`.
+struc CUexecAffinityParam values?& {
+  . CUexecAffinityParam_st values?
+}
+virtual at 0
+  CUexecAffinityParam CUexecAffinityParam
+  sizeof.CUexecAffinityParam = $
+end virtual
+alignof.CUexecAffinityParam = 4
+
+; `CUcigDataType` is a typedef from `cuda.h`.
+struc CUcigDataType v1?:? { . dd v1? }
+sizeof.CUcigDataType = 4
+alignof.CUcigDataType = 4
+
+; `CUctxCigParam` is a typedef from `cuda.h`.
+struc CUctxCigParam values?& {
+  . CUctxCigParam_st values?
+}
+virtual at 0
+  CUctxCigParam CUctxCigParam
+  sizeof.CUctxCigParam = $
+end virtual
+alignof.CUctxCigParam = 8
+
+; `CUctxCreateParams` is a typedef from `cuda.h`.
+struc CUctxCreateParams values?& {
+  . CUctxCreateParams_st values?
+}
+virtual at 0
+  CUctxCreateParams CUctxCreateParams
+  sizeof.CUctxCreateParams = $
+end virtual
+alignof.CUctxCreateParams = 8
+
+; `CUlibraryOption` is a typedef from `cuda.h`.
+struc CUlibraryOption v1?:? { . dd v1? }
+sizeof.CUlibraryOption = 4
+alignof.CUlibraryOption = 4
+
+; `CUlibraryHostUniversalFunctionAndDataTable` is a typedef from `cuda.h`.
+struc CUlibraryHostUniversalFunctionAndDataTable values?& {
+  . CUlibraryHostUniversalFunctionAndDataTable_st values?
+}
+virtual at 0
+  CUlibraryHostUniversalFunctionAndDataTable CUlibraryHostUniversalFunctionAndDataTable
+  sizeof.CUlibraryHostUniversalFunctionAndDataTable = $
+end virtual
+alignof.CUlibraryHostUniversalFunctionAndDataTable = 8
+
+; `CUresult` is a typedef from `cuda.h`.
+struc CUresult v1?:? { . dd v1? }
+sizeof.CUresult = 4
+alignof.CUresult = 4
+
+; `CUdevice_P2PAttribute` is a typedef from `cuda.h`.
+struc CUdevice_P2PAttribute v1?:? { . dd v1? }
+sizeof.CUdevice_P2PAttribute = 4
+alignof.CUdevice_P2PAttribute = 4
+
+; `CUatomicOperation` is a typedef from `cuda.h`.
+struc CUatomicOperation v1?:? { . dd v1? }
+sizeof.CUatomicOperation = 4
+alignof.CUatomicOperation = 4
+
+; `CUatomicOperationCapability` is a typedef from `cuda.h`.
+struc CUatomicOperationCapability v1?:? { . dd v1? }
+sizeof.CUatomicOperationCapability = 4
+alignof.CUatomicOperationCapability = 4
+
+; `CUDA_MEMCPY2D_v2` is a typedef from `cuda.h`.
+struc CUDA_MEMCPY2D_v2 values?& {
+  . CUDA_MEMCPY2D_st values?
+}
+virtual at 0
+  CUDA_MEMCPY2D_v2 CUDA_MEMCPY2D_v2
+  sizeof.CUDA_MEMCPY2D_v2 = $
+end virtual
+alignof.CUDA_MEMCPY2D_v2 = 8
+
+; `CUDA_MEMCPY2D` is a typedef from `cuda.h`.
+struc CUDA_MEMCPY2D values?& {
+  . CUDA_MEMCPY2D_st values?
+}
+virtual at 0
+  CUDA_MEMCPY2D CUDA_MEMCPY2D
+  sizeof.CUDA_MEMCPY2D = $
+end virtual
+alignof.CUDA_MEMCPY2D = 8
+
+; `CUDA_MEMCPY3D_v2` is a typedef from `cuda.h`.
+struc CUDA_MEMCPY3D_v2 values?& {
+  . CUDA_MEMCPY3D_st values?
+}
+virtual at 0
+  CUDA_MEMCPY3D_v2 CUDA_MEMCPY3D_v2
+  sizeof.CUDA_MEMCPY3D_v2 = $
+end virtual
+alignof.CUDA_MEMCPY3D_v2 = 8
+
+; `CUDA_MEMCPY3D` is a typedef from `cuda.h`.
+struc CUDA_MEMCPY3D values?& {
+  . CUDA_MEMCPY3D_st values?
+}
+virtual at 0
+  CUDA_MEMCPY3D CUDA_MEMCPY3D
+  sizeof.CUDA_MEMCPY3D = $
+end virtual
+alignof.CUDA_MEMCPY3D = 8
+
+; `CUDA_MEMCPY3D_PEER_v1` is a typedef from `cuda.h`.
+struc CUDA_MEMCPY3D_PEER_v1 values?& {
+  . CUDA_MEMCPY3D_PEER_st values?
+}
+virtual at 0
+  CUDA_MEMCPY3D_PEER_v1 CUDA_MEMCPY3D_PEER_v1
+  sizeof.CUDA_MEMCPY3D_PEER_v1 = $
+end virtual
+alignof.CUDA_MEMCPY3D_PEER_v1 = 8
+
+; `CUDA_MEMCPY3D_PEER` is a typedef from `cuda.h`.
+struc CUDA_MEMCPY3D_PEER values?& {
+  . CUDA_MEMCPY3D_PEER_st values?
+}
+virtual at 0
+  CUDA_MEMCPY3D_PEER CUDA_MEMCPY3D_PEER
+  sizeof.CUDA_MEMCPY3D_PEER = $
+end virtual
+alignof.CUDA_MEMCPY3D_PEER = 8
+
+; `CUDA_MEMCPY_NODE_PARAMS` is a typedef from `cuda.h`.
+struc CUDA_MEMCPY_NODE_PARAMS values?& {
+  . CUDA_MEMCPY_NODE_PARAMS_st values?
+}
+virtual at 0
+  CUDA_MEMCPY_NODE_PARAMS CUDA_MEMCPY_NODE_PARAMS
+  sizeof.CUDA_MEMCPY_NODE_PARAMS = $
+end virtual
+alignof.CUDA_MEMCPY_NODE_PARAMS = 8
+
+; `CUDA_ARRAY_DESCRIPTOR_v2` is a typedef from `cuda.h`.
+struc CUDA_ARRAY_DESCRIPTOR_v2 values?& {
+  . CUDA_ARRAY_DESCRIPTOR_st values?
+}
+virtual at 0
+  CUDA_ARRAY_DESCRIPTOR_v2 CUDA_ARRAY_DESCRIPTOR_v2
+  sizeof.CUDA_ARRAY_DESCRIPTOR_v2 = $
+end virtual
+alignof.CUDA_ARRAY_DESCRIPTOR_v2 = 8
+
+; `CUDA_ARRAY_DESCRIPTOR` is a typedef from `cuda.h`.
+struc CUDA_ARRAY_DESCRIPTOR values?& {
+  . CUDA_ARRAY_DESCRIPTOR_st values?
+}
+virtual at 0
+  CUDA_ARRAY_DESCRIPTOR CUDA_ARRAY_DESCRIPTOR
+  sizeof.CUDA_ARRAY_DESCRIPTOR = $
+end virtual
+alignof.CUDA_ARRAY_DESCRIPTOR = 8
+
+; `CUDA_ARRAY3D_DESCRIPTOR_v2` is a typedef from `cuda.h`.
+struc CUDA_ARRAY3D_DESCRIPTOR_v2 values?& {
+  . CUDA_ARRAY3D_DESCRIPTOR_st values?
+}
+virtual at 0
+  CUDA_ARRAY3D_DESCRIPTOR_v2 CUDA_ARRAY3D_DESCRIPTOR_v2
+  sizeof.CUDA_ARRAY3D_DESCRIPTOR_v2 = $
+end virtual
+alignof.CUDA_ARRAY3D_DESCRIPTOR_v2 = 8
+
+; `CUDA_ARRAY3D_DESCRIPTOR` is a typedef from `cuda.h`.
+struc CUDA_ARRAY3D_DESCRIPTOR values?& {
+  . CUDA_ARRAY3D_DESCRIPTOR_st values?
+}
+virtual at 0
+  CUDA_ARRAY3D_DESCRIPTOR CUDA_ARRAY3D_DESCRIPTOR
+  sizeof.CUDA_ARRAY3D_DESCRIPTOR = $
+end virtual
+alignof.CUDA_ARRAY3D_DESCRIPTOR = 8
+
+; `CUDA_ARRAY_SPARSE_PROPERTIES_v1` is a typedef from `cuda.h`.
+struc CUDA_ARRAY_SPARSE_PROPERTIES_v1 values?& {
+  . CUDA_ARRAY_SPARSE_PROPERTIES_st values?
+}
+virtual at 0
+  CUDA_ARRAY_SPARSE_PROPERTIES_v1 CUDA_ARRAY_SPARSE_PROPERTIES_v1
+  sizeof.CUDA_ARRAY_SPARSE_PROPERTIES_v1 = $
+end virtual
+alignof.CUDA_ARRAY_SPARSE_PROPERTIES_v1 = 8
+
+; `CUDA_ARRAY_SPARSE_PROPERTIES` is a typedef from `cuda.h`.
+struc CUDA_ARRAY_SPARSE_PROPERTIES values?& {
+  . CUDA_ARRAY_SPARSE_PROPERTIES_st values?
+}
+virtual at 0
+  CUDA_ARRAY_SPARSE_PROPERTIES CUDA_ARRAY_SPARSE_PROPERTIES
+  sizeof.CUDA_ARRAY_SPARSE_PROPERTIES = $
+end virtual
+alignof.CUDA_ARRAY_SPARSE_PROPERTIES = 8
+
+; `CUDA_ARRAY_MEMORY_REQUIREMENTS_v1` is a typedef from `cuda.h`.
+struc CUDA_ARRAY_MEMORY_REQUIREMENTS_v1 values?& {
+  . CUDA_ARRAY_MEMORY_REQUIREMENTS_st values?
+}
+virtual at 0
+  CUDA_ARRAY_MEMORY_REQUIREMENTS_v1 CUDA_ARRAY_MEMORY_REQUIREMENTS_v1
+  sizeof.CUDA_ARRAY_MEMORY_REQUIREMENTS_v1 = $
+end virtual
+alignof.CUDA_ARRAY_MEMORY_REQUIREMENTS_v1 = 8
+
+; `CUDA_ARRAY_MEMORY_REQUIREMENTS` is a typedef from `cuda.h`.
+struc CUDA_ARRAY_MEMORY_REQUIREMENTS values?& {
+  . CUDA_ARRAY_MEMORY_REQUIREMENTS_st values?
+}
+virtual at 0
+  CUDA_ARRAY_MEMORY_REQUIREMENTS CUDA_ARRAY_MEMORY_REQUIREMENTS
+  sizeof.CUDA_ARRAY_MEMORY_REQUIREMENTS = $
+end virtual
+alignof.CUDA_ARRAY_MEMORY_REQUIREMENTS = 8
+
+; `CUDA_RESOURCE_DESC_v1` is a typedef from `cuda.h`.
+struc CUDA_RESOURCE_DESC_v1 values?& {
+  . CUDA_RESOURCE_DESC_st values?
+}
+virtual at 0
+  CUDA_RESOURCE_DESC_v1 CUDA_RESOURCE_DESC_v1
+  sizeof.CUDA_RESOURCE_DESC_v1 = $
+end virtual
+alignof.CUDA_RESOURCE_DESC_v1 = 8
+
+; `CUDA_RESOURCE_DESC` is a typedef from `cuda.h`.
+struc CUDA_RESOURCE_DESC values?& {
+  . CUDA_RESOURCE_DESC_st values?
+}
+virtual at 0
+  CUDA_RESOURCE_DESC CUDA_RESOURCE_DESC
+  sizeof.CUDA_RESOURCE_DESC = $
+end virtual
+alignof.CUDA_RESOURCE_DESC = 8
+
+; `CUDA_TEXTURE_DESC_v1` is a typedef from `cuda.h`.
+struc CUDA_TEXTURE_DESC_v1 values?& {
+  . CUDA_TEXTURE_DESC_st values?
+}
+virtual at 0
+  CUDA_TEXTURE_DESC_v1 CUDA_TEXTURE_DESC_v1
+  sizeof.CUDA_TEXTURE_DESC_v1 = $
+end virtual
+alignof.CUDA_TEXTURE_DESC_v1 = 4
+
+; `CUDA_TEXTURE_DESC` is a typedef from `cuda.h`.
+struc CUDA_TEXTURE_DESC values?& {
+  . CUDA_TEXTURE_DESC_st values?
+}
+virtual at 0
+  CUDA_TEXTURE_DESC CUDA_TEXTURE_DESC
+  sizeof.CUDA_TEXTURE_DESC = $
+end virtual
+alignof.CUDA_TEXTURE_DESC = 4
+
+; `CUresourceViewFormat` is a typedef from `cuda.h`.
+struc CUresourceViewFormat v1?:? { . dd v1? }
+sizeof.CUresourceViewFormat = 4
+alignof.CUresourceViewFormat = 4
+
+; `CUDA_RESOURCE_VIEW_DESC_v1` is a typedef from `cuda.h`.
+struc CUDA_RESOURCE_VIEW_DESC_v1 values?& {
+  . CUDA_RESOURCE_VIEW_DESC_st values?
+}
+virtual at 0
+  CUDA_RESOURCE_VIEW_DESC_v1 CUDA_RESOURCE_VIEW_DESC_v1
+  sizeof.CUDA_RESOURCE_VIEW_DESC_v1 = $
+end virtual
+alignof.CUDA_RESOURCE_VIEW_DESC_v1 = 8
+
+; `CUDA_RESOURCE_VIEW_DESC` is a typedef from `cuda.h`.
+struc CUDA_RESOURCE_VIEW_DESC values?& {
+  . CUDA_RESOURCE_VIEW_DESC_st values?
+}
+virtual at 0
+  CUDA_RESOURCE_VIEW_DESC CUDA_RESOURCE_VIEW_DESC
+  sizeof.CUDA_RESOURCE_VIEW_DESC = $
+end virtual
+alignof.CUDA_RESOURCE_VIEW_DESC = 8
+
+; `CUtensorMap` is a typedef from `cuda.h`.
+struc CUtensorMap values?& {
+  . CUtensorMap_st values?
+}
+virtual at 0
+  CUtensorMap CUtensorMap
+  sizeof.CUtensorMap = $
+end virtual
+alignof.CUtensorMap = 128
+
+; `CUtensorMapDataType` is a typedef from `cuda.h`.
+struc CUtensorMapDataType v1?:? { . dd v1? }
+sizeof.CUtensorMapDataType = 4
+alignof.CUtensorMapDataType = 4
+
+; `CUtensorMapInterleave` is a typedef from `cuda.h`.
+struc CUtensorMapInterleave v1?:? { . dd v1? }
+sizeof.CUtensorMapInterleave = 4
+alignof.CUtensorMapInterleave = 4
+
+; `CUtensorMapSwizzle` is a typedef from `cuda.h`.
+struc CUtensorMapSwizzle v1?:? { . dd v1? }
+sizeof.CUtensorMapSwizzle = 4
+alignof.CUtensorMapSwizzle = 4
+
+; `CUtensorMapL2promotion` is a typedef from `cuda.h`.
+struc CUtensorMapL2promotion v1?:? { . dd v1? }
+sizeof.CUtensorMapL2promotion = 4
+alignof.CUtensorMapL2promotion = 4
+
+; `CUtensorMapFloatOOBfill` is a typedef from `cuda.h`.
+struc CUtensorMapFloatOOBfill v1?:? { . dd v1? }
+sizeof.CUtensorMapFloatOOBfill = 4
+alignof.CUtensorMapFloatOOBfill = 4
+
+; `CUtensorMapIm2ColWideMode` is a typedef from `cuda.h`.
+struc CUtensorMapIm2ColWideMode v1?:? { . dd v1? }
+sizeof.CUtensorMapIm2ColWideMode = 4
+alignof.CUtensorMapIm2ColWideMode = 4
+
+; `CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_v1` is a typedef from `cuda.h`.
+struc CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_v1 values?& {
+  . CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_st values?
+}
+virtual at 0
+  CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_v1 CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_v1
+  sizeof.CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_v1 = $
+end virtual
+alignof.CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_v1 = 8
+
+; `CUDA_POINTER_ATTRIBUTE_P2P_TOKENS` is a typedef from `cuda.h`.
+struc CUDA_POINTER_ATTRIBUTE_P2P_TOKENS values?& {
+  . CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_st values?
+}
+virtual at 0
+  CUDA_POINTER_ATTRIBUTE_P2P_TOKENS CUDA_POINTER_ATTRIBUTE_P2P_TOKENS
+  sizeof.CUDA_POINTER_ATTRIBUTE_P2P_TOKENS = $
+end virtual
+alignof.CUDA_POINTER_ATTRIBUTE_P2P_TOKENS = 8
+
+; `CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS` is a typedef from `cuda.h`.
+struc CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS v1?:? { . dd v1? }
+sizeof.CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS = 4
+alignof.CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS = 4
+
+; `CUDA_LAUNCH_PARAMS_v1` is a typedef from `cuda.h`.
+struc CUDA_LAUNCH_PARAMS_v1 values?& {
+  . CUDA_LAUNCH_PARAMS_st values?
+}
+virtual at 0
+  CUDA_LAUNCH_PARAMS_v1 CUDA_LAUNCH_PARAMS_v1
+  sizeof.CUDA_LAUNCH_PARAMS_v1 = $
+end virtual
+alignof.CUDA_LAUNCH_PARAMS_v1 = 8
+
+; `CUDA_LAUNCH_PARAMS` is a typedef from `cuda.h`.
+struc CUDA_LAUNCH_PARAMS values?& {
+  . CUDA_LAUNCH_PARAMS_st values?
+}
+virtual at 0
+  CUDA_LAUNCH_PARAMS CUDA_LAUNCH_PARAMS
+  sizeof.CUDA_LAUNCH_PARAMS = $
+end virtual
+alignof.CUDA_LAUNCH_PARAMS = 8
+
+; `CUexternalMemoryHandleType` is a typedef from `cuda.h`.
+struc CUexternalMemoryHandleType v1?:? { . dd v1? }
+sizeof.CUexternalMemoryHandleType = 4
+alignof.CUexternalMemoryHandleType = 4
+
+; `CUDA_EXTERNAL_MEMORY_HANDLE_DESC_v1` is a typedef from `cuda.h`.
+struc CUDA_EXTERNAL_MEMORY_HANDLE_DESC_v1 values?& {
+  . CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st values?
+}
+virtual at 0
+  CUDA_EXTERNAL_MEMORY_HANDLE_DESC_v1 CUDA_EXTERNAL_MEMORY_HANDLE_DESC_v1
+  sizeof.CUDA_EXTERNAL_MEMORY_HANDLE_DESC_v1 = $
+end virtual
+alignof.CUDA_EXTERNAL_MEMORY_HANDLE_DESC_v1 = 8
+
+; `CUDA_EXTERNAL_MEMORY_HANDLE_DESC` is a typedef from `cuda.h`.
+struc CUDA_EXTERNAL_MEMORY_HANDLE_DESC values?& {
+  . CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st values?
+}
+virtual at 0
+  CUDA_EXTERNAL_MEMORY_HANDLE_DESC CUDA_EXTERNAL_MEMORY_HANDLE_DESC
+  sizeof.CUDA_EXTERNAL_MEMORY_HANDLE_DESC = $
+end virtual
+alignof.CUDA_EXTERNAL_MEMORY_HANDLE_DESC = 8
+
+; `CUDA_EXTERNAL_MEMORY_BUFFER_DESC_v1` is a typedef from `cuda.h`.
+struc CUDA_EXTERNAL_MEMORY_BUFFER_DESC_v1 values?& {
+  . CUDA_EXTERNAL_MEMORY_BUFFER_DESC_st values?
+}
+virtual at 0
+  CUDA_EXTERNAL_MEMORY_BUFFER_DESC_v1 CUDA_EXTERNAL_MEMORY_BUFFER_DESC_v1
+  sizeof.CUDA_EXTERNAL_MEMORY_BUFFER_DESC_v1 = $
+end virtual
+alignof.CUDA_EXTERNAL_MEMORY_BUFFER_DESC_v1 = 8
+
+; `CUDA_EXTERNAL_MEMORY_BUFFER_DESC` is a typedef from `cuda.h`.
+struc CUDA_EXTERNAL_MEMORY_BUFFER_DESC values?& {
+  . CUDA_EXTERNAL_MEMORY_BUFFER_DESC_st values?
+}
+virtual at 0
+  CUDA_EXTERNAL_MEMORY_BUFFER_DESC CUDA_EXTERNAL_MEMORY_BUFFER_DESC
+  sizeof.CUDA_EXTERNAL_MEMORY_BUFFER_DESC = $
+end virtual
+alignof.CUDA_EXTERNAL_MEMORY_BUFFER_DESC = 8
+
+; `CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_v1` is a typedef from `cuda.h`.
+struc CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_v1 values?& {
+  . CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_st values?
+}
+virtual at 0
+  CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_v1 CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_v1
+  sizeof.CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_v1 = $
+end virtual
+alignof.CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_v1 = 8
+
+; `CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC` is a typedef from `cuda.h`.
+struc CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC values?& {
+  . CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_st values?
+}
+virtual at 0
+  CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC
+  sizeof.CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC = $
+end virtual
+alignof.CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC = 8
+
+; `CUexternalSemaphoreHandleType` is a typedef from `cuda.h`.
+struc CUexternalSemaphoreHandleType v1?:? { . dd v1? }
+sizeof.CUexternalSemaphoreHandleType = 4
+alignof.CUexternalSemaphoreHandleType = 4
+
+; `CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_v1` is a typedef from `cuda.h`.
+struc CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_v1 values?& {
+  . CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st values?
+}
+virtual at 0
+  CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_v1 CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_v1
+  sizeof.CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_v1 = $
+end virtual
+alignof.CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_v1 = 8
+
+; `CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC` is a typedef from `cuda.h`.
+struc CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC values?& {
+  . CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st values?
+}
+virtual at 0
+  CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC
+  sizeof.CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC = $
+end virtual
+alignof.CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC = 8
+
+; `CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_v1` is a typedef from `cuda.h`.
+struc CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_v1 values?& {
+  . CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st values?
+}
+virtual at 0
+  CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_v1 CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_v1
+  sizeof.CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_v1 = $
+end virtual
+alignof.CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_v1 = 8
+
+; `CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS` is a typedef from `cuda.h`.
+struc CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS values?& {
+  . CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st values?
+}
+virtual at 0
+  CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS
+  sizeof.CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS = $
+end virtual
+alignof.CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS = 8
+
+; `CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_v1` is a typedef from `cuda.h`.
+struc CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_v1 values?& {
+  . CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st values?
+}
+virtual at 0
+  CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_v1 CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_v1
+  sizeof.CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_v1 = $
+end virtual
+alignof.CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_v1 = 8
+
+; `CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS` is a typedef from `cuda.h`.
+struc CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS values?& {
+  . CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st values?
+}
+virtual at 0
+  CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS
+  sizeof.CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS = $
+end virtual
+alignof.CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS = 8
+
+; `CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v1` is a typedef from `cuda.h`.
+struc CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v1 values?& {
+  . CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_st values?
+}
+virtual at 0
+  CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v1 CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v1
+  sizeof.CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v1 = $
+end virtual
+alignof.CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v1 = 8
+
+; `CUDA_EXT_SEM_SIGNAL_NODE_PARAMS` is a typedef from `cuda.h`.
+struc CUDA_EXT_SEM_SIGNAL_NODE_PARAMS values?& {
+  . CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_st values?
+}
+virtual at 0
+  CUDA_EXT_SEM_SIGNAL_NODE_PARAMS CUDA_EXT_SEM_SIGNAL_NODE_PARAMS
+  sizeof.CUDA_EXT_SEM_SIGNAL_NODE_PARAMS = $
+end virtual
+alignof.CUDA_EXT_SEM_SIGNAL_NODE_PARAMS = 8
+
+; `CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2` is a typedef from `cuda.h`.
+struc CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2 values?& {
+  . CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2_st values?
+}
+virtual at 0
+  CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2 CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2
+  sizeof.CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2 = $
+end virtual
+alignof.CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2 = 8
+
+; `CUDA_EXT_SEM_WAIT_NODE_PARAMS_v1` is a typedef from `cuda.h`.
+struc CUDA_EXT_SEM_WAIT_NODE_PARAMS_v1 values?& {
+  . CUDA_EXT_SEM_WAIT_NODE_PARAMS_st values?
+}
+virtual at 0
+  CUDA_EXT_SEM_WAIT_NODE_PARAMS_v1 CUDA_EXT_SEM_WAIT_NODE_PARAMS_v1
+  sizeof.CUDA_EXT_SEM_WAIT_NODE_PARAMS_v1 = $
+end virtual
+alignof.CUDA_EXT_SEM_WAIT_NODE_PARAMS_v1 = 8
+
+; `CUDA_EXT_SEM_WAIT_NODE_PARAMS` is a typedef from `cuda.h`.
+struc CUDA_EXT_SEM_WAIT_NODE_PARAMS values?& {
+  . CUDA_EXT_SEM_WAIT_NODE_PARAMS_st values?
+}
+virtual at 0
+  CUDA_EXT_SEM_WAIT_NODE_PARAMS CUDA_EXT_SEM_WAIT_NODE_PARAMS
+  sizeof.CUDA_EXT_SEM_WAIT_NODE_PARAMS = $
+end virtual
+alignof.CUDA_EXT_SEM_WAIT_NODE_PARAMS = 8
+
+; `CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2` is a typedef from `cuda.h`.
+struc CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2 values?& {
+  . CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2_st values?
+}
+virtual at 0
+  CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2 CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2
+  sizeof.CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2 = $
+end virtual
+alignof.CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2 = 8
+
+; `CUmemGenericAllocationHandle_v1` is a typedef from `cuda.h`.
+struc CUmemGenericAllocationHandle_v1 v1?:? { . dq v1? }
+sizeof.CUmemGenericAllocationHandle_v1 = 8
+alignof.CUmemGenericAllocationHandle_v1 = 8
+
+; `CUmemGenericAllocationHandle` is a typedef from `cuda.h`.
+struc CUmemGenericAllocationHandle v1?:? { . dq v1? }
+sizeof.CUmemGenericAllocationHandle = 8
+alignof.CUmemGenericAllocationHandle = 8
+
+; `CUmemAllocationHandleType` is a typedef from `cuda.h`.
+struc CUmemAllocationHandleType v1?:? { . dd v1? }
+sizeof.CUmemAllocationHandleType = 4
+alignof.CUmemAllocationHandleType = 4
+
+; `CUmemAccess_flags` is a typedef from `cuda.h`.
+struc CUmemAccess_flags v1?:? { . dd v1? }
+sizeof.CUmemAccess_flags = 4
+alignof.CUmemAccess_flags = 4
+
+; `CUmemLocationType` is a typedef from `cuda.h`.
+struc CUmemLocationType v1?:? { . dd v1? }
+sizeof.CUmemLocationType = 4
+alignof.CUmemLocationType = 4
+
+; `CUmemAllocationType` is a typedef from `cuda.h`.
+struc CUmemAllocationType v1?:? { . dd v1? }
+sizeof.CUmemAllocationType = 4
+alignof.CUmemAllocationType = 4
+
+; `CUmemAllocationGranularity_flags` is a typedef from `cuda.h`.
+struc CUmemAllocationGranularity_flags v1?:? { . dd v1? }
+sizeof.CUmemAllocationGranularity_flags = 4
+alignof.CUmemAllocationGranularity_flags = 4
+
+; `CUmemRangeHandleType` is a typedef from `cuda.h`.
+struc CUmemRangeHandleType v1?:? { . dd v1? }
+sizeof.CUmemRangeHandleType = 4
+alignof.CUmemRangeHandleType = 4
+
+; `CUmemRangeFlags` is a typedef from `cuda.h`.
+struc CUmemRangeFlags v1?:? { . dd v1? }
+sizeof.CUmemRangeFlags = 4
+alignof.CUmemRangeFlags = 4
+
+; `CUarraySparseSubresourceType` is a typedef from `cuda.h`.
+struc CUarraySparseSubresourceType v1?:? { . dd v1? }
+sizeof.CUarraySparseSubresourceType = 4
+alignof.CUarraySparseSubresourceType = 4
+
+; `CUmemOperationType` is a typedef from `cuda.h`.
+struc CUmemOperationType v1?:? { . dd v1? }
+sizeof.CUmemOperationType = 4
+alignof.CUmemOperationType = 4
+
+; `CUmemHandleType` is a typedef from `cuda.h`.
+struc CUmemHandleType v1?:? { . dd v1? }
+sizeof.CUmemHandleType = 4
+alignof.CUmemHandleType = 4
+
+; `CUarrayMapInfo_v1` is a typedef from `cuda.h`.
+struc CUarrayMapInfo_v1 values?& {
+  . CUarrayMapInfo_st values?
+}
+virtual at 0
+  CUarrayMapInfo_v1 CUarrayMapInfo_v1
+  sizeof.CUarrayMapInfo_v1 = $
+end virtual
+alignof.CUarrayMapInfo_v1 = 8
+
+; `CUarrayMapInfo` is a typedef from `cuda.h`.
+struc CUarrayMapInfo values?& {
+  . CUarrayMapInfo_st values?
+}
+virtual at 0
+  CUarrayMapInfo CUarrayMapInfo
+  sizeof.CUarrayMapInfo = $
+end virtual
+alignof.CUarrayMapInfo = 8
+
+; `CUmemLocation_v1` is a typedef from `cuda.h`.
+struc CUmemLocation_v1 values?& {
+  . CUmemLocation_st values?
+}
+virtual at 0
+  CUmemLocation_v1 CUmemLocation_v1
+  sizeof.CUmemLocation_v1 = $
+end virtual
+alignof.CUmemLocation_v1 = 4
+
+; `CUmemLocation` is a typedef from `cuda.h`.
+struc CUmemLocation values?& {
+  . CUmemLocation_st values?
+}
+virtual at 0
+  CUmemLocation CUmemLocation
+  sizeof.CUmemLocation = $
+end virtual
+alignof.CUmemLocation = 4
+
+; `CUmemAllocationCompType` is a typedef from `cuda.h`.
+struc CUmemAllocationCompType v1?:? { . dd v1? }
+sizeof.CUmemAllocationCompType = 4
+alignof.CUmemAllocationCompType = 4
+
+; `CUmemAllocationProp_v1` is a typedef from `cuda.h`.
+struc CUmemAllocationProp_v1 values?& {
+  . CUmemAllocationProp_st values?
+}
+virtual at 0
+  CUmemAllocationProp_v1 CUmemAllocationProp_v1
+  sizeof.CUmemAllocationProp_v1 = $
+end virtual
+alignof.CUmemAllocationProp_v1 = 8
+
+; `CUmemAllocationProp` is a typedef from `cuda.h`.
+struc CUmemAllocationProp values?& {
+  . CUmemAllocationProp_st values?
+}
+virtual at 0
+  CUmemAllocationProp CUmemAllocationProp
+  sizeof.CUmemAllocationProp = $
+end virtual
+alignof.CUmemAllocationProp = 8
+
+; `CUmulticastGranularity_flags` is a typedef from `cuda.h`.
+struc CUmulticastGranularity_flags v1?:? { . dd v1? }
+sizeof.CUmulticastGranularity_flags = 4
+alignof.CUmulticastGranularity_flags = 4
+
+; `CUmulticastObjectProp_v1` is a typedef from `cuda.h`.
+struc CUmulticastObjectProp_v1 values?& {
+  . CUmulticastObjectProp_st values?
+}
+virtual at 0
+  CUmulticastObjectProp_v1 CUmulticastObjectProp_v1
+  sizeof.CUmulticastObjectProp_v1 = $
+end virtual
+alignof.CUmulticastObjectProp_v1 = 8
+
+; `CUmulticastObjectProp` is a typedef from `cuda.h`.
+struc CUmulticastObjectProp values?& {
+  . CUmulticastObjectProp_st values?
+}
+virtual at 0
+  CUmulticastObjectProp CUmulticastObjectProp
+  sizeof.CUmulticastObjectProp = $
+end virtual
+alignof.CUmulticastObjectProp = 8
+
+; `CUmemAccessDesc_v1` is a typedef from `cuda.h`.
+struc CUmemAccessDesc_v1 values?& {
+  . CUmemAccessDesc_st values?
+}
+virtual at 0
+  CUmemAccessDesc_v1 CUmemAccessDesc_v1
+  sizeof.CUmemAccessDesc_v1 = $
+end virtual
+alignof.CUmemAccessDesc_v1 = 4
+
+; `CUmemAccessDesc` is a typedef from `cuda.h`.
+struc CUmemAccessDesc values?& {
+  . CUmemAccessDesc_st values?
+}
+virtual at 0
+  CUmemAccessDesc CUmemAccessDesc
+  sizeof.CUmemAccessDesc = $
+end virtual
+alignof.CUmemAccessDesc = 4
+
+; `CUgraphExecUpdateResult` is a typedef from `cuda.h`.
+struc CUgraphExecUpdateResult v1?:? { . dd v1? }
+sizeof.CUgraphExecUpdateResult = 4
+alignof.CUgraphExecUpdateResult = 4
+
+; `CUgraphExecUpdateResultInfo_v1` is a typedef from `cuda.h`.
+struc CUgraphExecUpdateResultInfo_v1 values?& {
+  . CUgraphExecUpdateResultInfo_st values?
+}
+virtual at 0
+  CUgraphExecUpdateResultInfo_v1 CUgraphExecUpdateResultInfo_v1
+  sizeof.CUgraphExecUpdateResultInfo_v1 = $
+end virtual
+alignof.CUgraphExecUpdateResultInfo_v1 = 8
+
+; `CUgraphExecUpdateResultInfo` is a typedef from `cuda.h`.
+struc CUgraphExecUpdateResultInfo values?& {
+  . CUgraphExecUpdateResultInfo_st values?
+}
+virtual at 0
+  CUgraphExecUpdateResultInfo CUgraphExecUpdateResultInfo
+  sizeof.CUgraphExecUpdateResultInfo = $
+end virtual
+alignof.CUgraphExecUpdateResultInfo = 8
+
+; `CUmemPool_attribute` is a typedef from `cuda.h`.
+struc CUmemPool_attribute v1?:? { . dd v1? }
+sizeof.CUmemPool_attribute = 4
+alignof.CUmemPool_attribute = 4
+
+; `CUmemPoolProps_v1` is a typedef from `cuda.h`.
+struc CUmemPoolProps_v1 values?& {
+  . CUmemPoolProps_st values?
+}
+virtual at 0
+  CUmemPoolProps_v1 CUmemPoolProps_v1
+  sizeof.CUmemPoolProps_v1 = $
+end virtual
+alignof.CUmemPoolProps_v1 = 8
+
+; `CUmemPoolProps` is a typedef from `cuda.h`.
+struc CUmemPoolProps values?& {
+  . CUmemPoolProps_st values?
+}
+virtual at 0
+  CUmemPoolProps CUmemPoolProps
+  sizeof.CUmemPoolProps = $
+end virtual
+alignof.CUmemPoolProps = 8
+
+; `CUmemPoolPtrExportData_v1` is a typedef from `cuda.h`.
+struc CUmemPoolPtrExportData_v1 values?& {
+  . CUmemPoolPtrExportData_st values?
+}
+virtual at 0
+  CUmemPoolPtrExportData_v1 CUmemPoolPtrExportData_v1
+  sizeof.CUmemPoolPtrExportData_v1 = $
+end virtual
+alignof.CUmemPoolPtrExportData_v1 = 1
+
+; `CUmemPoolPtrExportData` is a typedef from `cuda.h`.
+struc CUmemPoolPtrExportData values?& {
+  . CUmemPoolPtrExportData_st values?
+}
+virtual at 0
+  CUmemPoolPtrExportData CUmemPoolPtrExportData
+  sizeof.CUmemPoolPtrExportData = $
+end virtual
+alignof.CUmemPoolPtrExportData = 1
+
+; `CUmemcpyFlags` is a typedef from `cuda.h`.
+struc CUmemcpyFlags v1?:? { . dd v1? }
+sizeof.CUmemcpyFlags = 4
+alignof.CUmemcpyFlags = 4
+
+; `CUmemcpySrcAccessOrder` is a typedef from `cuda.h`.
+struc CUmemcpySrcAccessOrder v1?:? { . dd v1? }
+sizeof.CUmemcpySrcAccessOrder = 4
+alignof.CUmemcpySrcAccessOrder = 4
+
+; `CUmemcpyAttributes_v1` is a typedef from `cuda.h`.
+struc CUmemcpyAttributes_v1 values?& {
+  . CUmemcpyAttributes_st values?
+}
+virtual at 0
+  CUmemcpyAttributes_v1 CUmemcpyAttributes_v1
+  sizeof.CUmemcpyAttributes_v1 = $
+end virtual
+alignof.CUmemcpyAttributes_v1 = 4
+
+; `CUmemcpyAttributes` is a typedef from `cuda.h`.
+struc CUmemcpyAttributes values?& {
+  . CUmemcpyAttributes_st values?
+}
+virtual at 0
+  CUmemcpyAttributes CUmemcpyAttributes
+  sizeof.CUmemcpyAttributes = $
+end virtual
+alignof.CUmemcpyAttributes = 4
+
+; `CUmemcpy3DOperandType` is a typedef from `cuda.h`.
+struc CUmemcpy3DOperandType v1?:? { . dd v1? }
+sizeof.CUmemcpy3DOperandType = 4
+alignof.CUmemcpy3DOperandType = 4
+
+; `CUoffset3D_v1` is a typedef from `cuda.h`.
+struc CUoffset3D_v1 values?& {
+  . CUoffset3D_st values?
+}
+virtual at 0
+  CUoffset3D_v1 CUoffset3D_v1
+  sizeof.CUoffset3D_v1 = $
+end virtual
+alignof.CUoffset3D_v1 = 8
+
+; `CUoffset3D` is a typedef from `cuda.h`.
+struc CUoffset3D values?& {
+  . CUoffset3D_st values?
+}
+virtual at 0
+  CUoffset3D CUoffset3D
+  sizeof.CUoffset3D = $
+end virtual
+alignof.CUoffset3D = 8
+
+; `CUextent3D_v1` is a typedef from `cuda.h`.
+struc CUextent3D_v1 values?& {
+  . CUextent3D_st values?
+}
+virtual at 0
+  CUextent3D_v1 CUextent3D_v1
+  sizeof.CUextent3D_v1 = $
+end virtual
+alignof.CUextent3D_v1 = 8
+
+; `CUextent3D` is a typedef from `cuda.h`.
+struc CUextent3D values?& {
+  . CUextent3D_st values?
+}
+virtual at 0
+  CUextent3D CUextent3D
+  sizeof.CUextent3D = $
+end virtual
+alignof.CUextent3D = 8
+
+; `CUmemcpy3DOperand_v1` is a typedef from `cuda.h`.
+struc CUmemcpy3DOperand_v1 values?& {
+  . CUmemcpy3DOperand_st values?
+}
+virtual at 0
+  CUmemcpy3DOperand_v1 CUmemcpy3DOperand_v1
+  sizeof.CUmemcpy3DOperand_v1 = $
+end virtual
+alignof.CUmemcpy3DOperand_v1 = 8
+
+; `CUmemcpy3DOperand` is a typedef from `cuda.h`.
+struc CUmemcpy3DOperand values?& {
+  . CUmemcpy3DOperand_st values?
+}
+virtual at 0
+  CUmemcpy3DOperand CUmemcpy3DOperand
+  sizeof.CUmemcpy3DOperand = $
+end virtual
+alignof.CUmemcpy3DOperand = 8
+
+; `CUDA_MEMCPY3D_BATCH_OP_v1` is a typedef from `cuda.h`.
+struc CUDA_MEMCPY3D_BATCH_OP_v1 values?& {
+  . CUDA_MEMCPY3D_BATCH_OP_st values?
+}
+virtual at 0
+  CUDA_MEMCPY3D_BATCH_OP_v1 CUDA_MEMCPY3D_BATCH_OP_v1
+  sizeof.CUDA_MEMCPY3D_BATCH_OP_v1 = $
+end virtual
+alignof.CUDA_MEMCPY3D_BATCH_OP_v1 = 8
+
+; `CUDA_MEMCPY3D_BATCH_OP` is a typedef from `cuda.h`.
+struc CUDA_MEMCPY3D_BATCH_OP values?& {
+  . CUDA_MEMCPY3D_BATCH_OP_st values?
+}
+virtual at 0
+  CUDA_MEMCPY3D_BATCH_OP CUDA_MEMCPY3D_BATCH_OP
+  sizeof.CUDA_MEMCPY3D_BATCH_OP = $
+end virtual
+alignof.CUDA_MEMCPY3D_BATCH_OP = 8
+
+; `CUDA_MEM_ALLOC_NODE_PARAMS_v1` is a typedef from `cuda.h`.
+struc CUDA_MEM_ALLOC_NODE_PARAMS_v1 values?& {
+  . CUDA_MEM_ALLOC_NODE_PARAMS_v1_st values?
+}
+virtual at 0
+  CUDA_MEM_ALLOC_NODE_PARAMS_v1 CUDA_MEM_ALLOC_NODE_PARAMS_v1
+  sizeof.CUDA_MEM_ALLOC_NODE_PARAMS_v1 = $
+end virtual
+alignof.CUDA_MEM_ALLOC_NODE_PARAMS_v1 = 8
+
+; `CUDA_MEM_ALLOC_NODE_PARAMS` is a typedef from `cuda.h`.
+struc CUDA_MEM_ALLOC_NODE_PARAMS values?& {
+  . CUDA_MEM_ALLOC_NODE_PARAMS_v1_st values?
+}
+virtual at 0
+  CUDA_MEM_ALLOC_NODE_PARAMS CUDA_MEM_ALLOC_NODE_PARAMS
+  sizeof.CUDA_MEM_ALLOC_NODE_PARAMS = $
+end virtual
+alignof.CUDA_MEM_ALLOC_NODE_PARAMS = 8
+
+; `CUDA_MEM_ALLOC_NODE_PARAMS_v2` is a typedef from `cuda.h`.
+struc CUDA_MEM_ALLOC_NODE_PARAMS_v2 values?& {
+  . CUDA_MEM_ALLOC_NODE_PARAMS_v2_st values?
+}
+virtual at 0
+  CUDA_MEM_ALLOC_NODE_PARAMS_v2 CUDA_MEM_ALLOC_NODE_PARAMS_v2
+  sizeof.CUDA_MEM_ALLOC_NODE_PARAMS_v2 = $
+end virtual
+alignof.CUDA_MEM_ALLOC_NODE_PARAMS_v2 = 8
+
+; `CUDA_MEM_FREE_NODE_PARAMS` is a typedef from `cuda.h`.
+struc CUDA_MEM_FREE_NODE_PARAMS values?& {
+  . CUDA_MEM_FREE_NODE_PARAMS_st values?
+}
+virtual at 0
+  CUDA_MEM_FREE_NODE_PARAMS CUDA_MEM_FREE_NODE_PARAMS
+  sizeof.CUDA_MEM_FREE_NODE_PARAMS = $
+end virtual
+alignof.CUDA_MEM_FREE_NODE_PARAMS = 8
+
+; `CUgraphMem_attribute` is a typedef from `cuda.h`.
+struc CUgraphMem_attribute v1?:? { . dd v1? }
+sizeof.CUgraphMem_attribute = 4
+alignof.CUgraphMem_attribute = 4
+
+; `CUgraphChildGraphNodeOwnership` is a typedef from `cuda.h`.
+struc CUgraphChildGraphNodeOwnership v1?:? { . dd v1? }
+sizeof.CUgraphChildGraphNodeOwnership = 4
+alignof.CUgraphChildGraphNodeOwnership = 4
+
+; `CUDA_CHILD_GRAPH_NODE_PARAMS` is a typedef from `cuda.h`.
+struc CUDA_CHILD_GRAPH_NODE_PARAMS values?& {
+  . CUDA_CHILD_GRAPH_NODE_PARAMS_st values?
+}
+virtual at 0
+  CUDA_CHILD_GRAPH_NODE_PARAMS CUDA_CHILD_GRAPH_NODE_PARAMS
+  sizeof.CUDA_CHILD_GRAPH_NODE_PARAMS = $
+end virtual
+alignof.CUDA_CHILD_GRAPH_NODE_PARAMS = 8
+
+; `CUDA_EVENT_RECORD_NODE_PARAMS` is a typedef from `cuda.h`.
+struc CUDA_EVENT_RECORD_NODE_PARAMS values?& {
+  . CUDA_EVENT_RECORD_NODE_PARAMS_st values?
+}
+virtual at 0
+  CUDA_EVENT_RECORD_NODE_PARAMS CUDA_EVENT_RECORD_NODE_PARAMS
+  sizeof.CUDA_EVENT_RECORD_NODE_PARAMS = $
+end virtual
+alignof.CUDA_EVENT_RECORD_NODE_PARAMS = 8
+
+; `CUDA_EVENT_WAIT_NODE_PARAMS` is a typedef from `cuda.h`.
+struc CUDA_EVENT_WAIT_NODE_PARAMS values?& {
+  . CUDA_EVENT_WAIT_NODE_PARAMS_st values?
+}
+virtual at 0
+  CUDA_EVENT_WAIT_NODE_PARAMS CUDA_EVENT_WAIT_NODE_PARAMS
+  sizeof.CUDA_EVENT_WAIT_NODE_PARAMS = $
+end virtual
+alignof.CUDA_EVENT_WAIT_NODE_PARAMS = 8
+
+; `CUgraphNodeParams` is a typedef from `cuda.h`.
+struc CUgraphNodeParams values?& {
+  . CUgraphNodeParams_st values?
+}
+virtual at 0
+  CUgraphNodeParams CUgraphNodeParams
+  sizeof.CUgraphNodeParams = $
+end virtual
+alignof.CUgraphNodeParams = 8
+
+; `CUflushGPUDirectRDMAWritesOptions` is a typedef from `cuda.h`.
+struc CUflushGPUDirectRDMAWritesOptions v1?:? { . dd v1? }
+sizeof.CUflushGPUDirectRDMAWritesOptions = 4
+alignof.CUflushGPUDirectRDMAWritesOptions = 4
+
+; `CUGPUDirectRDMAWritesOrdering` is a typedef from `cuda.h`.
+struc CUGPUDirectRDMAWritesOrdering v1?:? { . dd v1? }
+sizeof.CUGPUDirectRDMAWritesOrdering = 4
+alignof.CUGPUDirectRDMAWritesOrdering = 4
+
+; `CUflushGPUDirectRDMAWritesScope` is a typedef from `cuda.h`.
+struc CUflushGPUDirectRDMAWritesScope v1?:? { . dd v1? }
+sizeof.CUflushGPUDirectRDMAWritesScope = 4
+alignof.CUflushGPUDirectRDMAWritesScope = 4
+
+; `CUflushGPUDirectRDMAWritesTarget` is a typedef from `cuda.h`.
+struc CUflushGPUDirectRDMAWritesTarget v1?:? { . dd v1? }
+sizeof.CUflushGPUDirectRDMAWritesTarget = 4
+alignof.CUflushGPUDirectRDMAWritesTarget = 4
+
+; `CUgraphDebugDot_flags` is a typedef from `cuda.h`.
+struc CUgraphDebugDot_flags v1?:? { . dd v1? }
+sizeof.CUgraphDebugDot_flags = 4
+alignof.CUgraphDebugDot_flags = 4
+
+; `CUuserObject_flags` is a typedef from `cuda.h`.
+struc CUuserObject_flags v1?:? { . dd v1? }
+sizeof.CUuserObject_flags = 4
+alignof.CUuserObject_flags = 4
+
+; `CUuserObjectRetain_flags` is a typedef from `cuda.h`.
+struc CUuserObjectRetain_flags v1?:? { . dd v1? }
+sizeof.CUuserObjectRetain_flags = 4
+alignof.CUuserObjectRetain_flags = 4
+
+; `CUgraphInstantiate_flags` is a typedef from `cuda.h`.
+struc CUgraphInstantiate_flags v1?:? { . dd v1? }
+sizeof.CUgraphInstantiate_flags = 4
+alignof.CUgraphInstantiate_flags = 4
+
+; `CUdeviceNumaConfig` is a typedef from `cuda.h`.
+struc CUdeviceNumaConfig v1?:? { . dd v1? }
+sizeof.CUdeviceNumaConfig = 4
+alignof.CUdeviceNumaConfig = 4
+
+; `CUprocessState` is a typedef from `cuda.h`.
+struc CUprocessState v1?:? { . dd v1? }
+sizeof.CUprocessState = 4
+alignof.CUprocessState = 4
+
+; `CUcheckpointLockArgs` is a typedef from `cuda.h`.
+struc CUcheckpointLockArgs values?& {
+  . CUcheckpointLockArgs_st values?
+}
+virtual at 0
+  CUcheckpointLockArgs CUcheckpointLockArgs
+  sizeof.CUcheckpointLockArgs = $
+end virtual
+alignof.CUcheckpointLockArgs = 8
+
+; `CUcheckpointCheckpointArgs` is a typedef from `cuda.h`.
+struc CUcheckpointCheckpointArgs values?& {
+  . CUcheckpointCheckpointArgs_st values?
+}
+virtual at 0
+  CUcheckpointCheckpointArgs CUcheckpointCheckpointArgs
+  sizeof.CUcheckpointCheckpointArgs = $
+end virtual
+alignof.CUcheckpointCheckpointArgs = 8
+
+; `CUcheckpointGpuPair` is a typedef from `cuda.h`.
+struc CUcheckpointGpuPair values?& {
+  . CUcheckpointGpuPair_st values?
+}
+virtual at 0
+  CUcheckpointGpuPair CUcheckpointGpuPair
+  sizeof.CUcheckpointGpuPair = $
+end virtual
+alignof.CUcheckpointGpuPair = 1
+
+; `CUcheckpointRestoreArgs` is a typedef from `cuda.h`.
+struc CUcheckpointRestoreArgs values?& {
+  . CUcheckpointRestoreArgs_st values?
+}
+virtual at 0
+  CUcheckpointRestoreArgs CUcheckpointRestoreArgs
+  sizeof.CUcheckpointRestoreArgs = $
+end virtual
+alignof.CUcheckpointRestoreArgs = 8
+
+; `CUcheckpointUnlockArgs` is a typedef from `cuda.h`.
+struc CUcheckpointUnlockArgs values?& {
+  . CUcheckpointUnlockArgs_st values?
+}
+virtual at 0
+  CUcheckpointUnlockArgs CUcheckpointUnlockArgs
+  sizeof.CUcheckpointUnlockArgs = $
+end virtual
+alignof.CUcheckpointUnlockArgs = 8
+
+; `CUmoduleLoadingMode` is a typedef from `cuda.h`.
+struc CUmoduleLoadingMode v1?:? { . dd v1? }
+sizeof.CUmoduleLoadingMode = 4
+alignof.CUmoduleLoadingMode = 4
+
+; `CUmemDecompressAlgorithm` is a typedef from `cuda.h`.
+struc CUmemDecompressAlgorithm v1?:? { . dd v1? }
+sizeof.CUmemDecompressAlgorithm = 4
+alignof.CUmemDecompressAlgorithm = 4
+
+; `CUmemDecompressParams` is a typedef from `cuda.h`.
+struc CUmemDecompressParams values?& {
+  . CUmemDecompressParams_st values?
+}
+virtual at 0
+  CUmemDecompressParams CUmemDecompressParams
+  sizeof.CUmemDecompressParams = $
+end virtual
+alignof.CUmemDecompressParams = 8
+
+; `CUfunctionLoadingState` is a typedef from `cuda.h`.
+struc CUfunctionLoadingState v1?:? { . dd v1? }
+sizeof.CUfunctionLoadingState = 4
+alignof.CUfunctionLoadingState = 4
+
+; `CUcoredumpSettings` is a typedef from `cuda.h`.
+struc CUcoredumpSettings v1?:? { . dd v1? }
+sizeof.CUcoredumpSettings = 4
+alignof.CUcoredumpSettings = 4
+
+; `CUdevSmResource` is a typedef from `cuda.h`.
+struc CUdevSmResource values?& {
+  . CUdevSmResource_st values?
+}
+virtual at 0
+  CUdevSmResource CUdevSmResource
+  sizeof.CUdevSmResource = $
+end virtual
+alignof.CUdevSmResource = 4
+
 ; `CUdevResource_v1` is a typedef from `cuda.h`.
 struc CUdevResource_v1 values?& {
   . CUdevResource_st values?
@@ -5957,25 +5972,10 @@ virtual at 0
 end virtual
 alignof.CUdevResource = 4
 
-; `CUlogLevel_enum` is an enum from `cuda.h`.
-struc CUlogLevel_enum v1?:? { . dd v1? }
-sizeof.CUlogLevel_enum = 4
-alignof.CUlogLevel_enum = 4
-
 ; `CUlogLevel` is a typedef from `cuda.h`.
 struc CUlogLevel v1?:? { . dd v1? }
 sizeof.CUlogLevel = 4
 alignof.CUlogLevel = 4
-
-; `CUlogsCallbackHandle` is a handle from `cuda.h`.
-struc CUlogsCallbackHandle v1?:? { . dq v1? }
-sizeof.CUlogsCallbackHandle = 8
-alignof.CUlogsCallbackHandle = 8
-
-; `CUlogsCallback` is a callback type from `cuda.h`.
-struc CUlogsCallback v1?:? { . dq v1? }
-sizeof.CUlogsCallback = 8
-alignof.CUlogsCallback = 8
 
 ; `CUlogIterator` is a typedef from `cuda.h`.
 struc CUlogIterator v1?:? { . dd v1? }

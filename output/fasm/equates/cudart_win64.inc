@@ -2666,16 +2666,6 @@ struc cudaAtomicOperationCapability v1?:? { . dd v1? }
 sizeof.cudaAtomicOperationCapability = 4
 alignof.cudaAtomicOperationCapability = 4
 
-; `cudaUUID_t` is a typedef from `driver_types.h`.
-struc cudaUUID_t values?& {
-  . CUuuid_st values?
-}
-virtual at 0
-  cudaUUID_t cudaUUID_t
-  sizeof.cudaUUID_t = $
-end virtual
-alignof.cudaUUID_t = 1
-
 ; `cudaDeviceProp` is a struct from `driver_types.h`.
 struc cudaDeviceProp v1?,v2?:?,v3?:?,v4?:?,v5?:?,v6?:?,v7?:?,v8?:?,v9?:?,v10?:?,v11?:?,v12?:?,v13?:?,v14?:?,v15?:?,v16?:?,v17?:?,v18?:?,v19?:?,v20?:?,v21?:?,v22?:?,v23?:?,v24?:?,v25?:?,v26?:?,v27?:?,v28?:?,v29?:?,v30?:?,v31?:?,v32?:?,v33?:?,v34?:?,v35?:?,v36?:?,v37?:?,v38?:?,v39?:?,v40?:?,v41?:?,v42?:?,v43?:?,v44?:?,v45?:?,v46?:?,v47?:?,v48?:?,v49?:?,v50?:?,v51?:?,v52?:?,v53?:?,v54?:?,v55?:?,v56?:?,v57?:?,v58?:?,v59?:?,v60?:?,v61?:?,v62?:?,v63?:?,v64?:?,v65?:?,v66?:?,v67?:?,v68?:?,v69?:?,v70?:?,v71?:?,v72?:?,v73?:?,v74?:? {
   if ~ . eq cudaDeviceProp
@@ -2797,16 +2787,6 @@ virtual at 0
 end virtual
 alignof.cudaIpcEventHandle_st = 1
 
-; `cudaIpcEventHandle_t` is a typedef from `driver_types.h`.
-struc cudaIpcEventHandle_t values?& {
-  . cudaIpcEventHandle_st values?
-}
-virtual at 0
-  cudaIpcEventHandle_t cudaIpcEventHandle_t
-  sizeof.cudaIpcEventHandle_t = $
-end virtual
-alignof.cudaIpcEventHandle_t = 1
-
 ; `cudaIpcMemHandle_st` is a struct from `driver_types.h`.
 struc cudaIpcMemHandle_st {
   if ~ . eq cudaIpcMemHandle_st
@@ -2820,16 +2800,6 @@ virtual at 0
 end virtual
 alignof.cudaIpcMemHandle_st = 1
 
-; `cudaIpcMemHandle_t` is a typedef from `driver_types.h`.
-struc cudaIpcMemHandle_t values?& {
-  . cudaIpcMemHandle_st values?
-}
-virtual at 0
-  cudaIpcMemHandle_t cudaIpcMemHandle_t
-  sizeof.cudaIpcMemHandle_t = $
-end virtual
-alignof.cudaIpcMemHandle_t = 1
-
 ; `cudaMemFabricHandle_st` is a struct from `driver_types.h`.
 struc cudaMemFabricHandle_st {
   if ~ . eq cudaMemFabricHandle_st
@@ -2842,16 +2812,6 @@ virtual at 0
   sizeof.cudaMemFabricHandle_st = $
 end virtual
 alignof.cudaMemFabricHandle_st = 1
-
-; `cudaMemFabricHandle_t` is a typedef from `driver_types.h`.
-struc cudaMemFabricHandle_t values?& {
-  . cudaMemFabricHandle_st values?
-}
-virtual at 0
-  cudaMemFabricHandle_t cudaMemFabricHandle_t
-  sizeof.cudaMemFabricHandle_t = $
-end virtual
-alignof.cudaMemFabricHandle_t = 1
 
 ; `cudaExternalMemoryHandleType` is an enum from `driver_types.h`.
 struc cudaExternalMemoryHandleType v1?:? { . dd v1? }
@@ -3154,11 +3114,6 @@ virtual at 0
 end virtual
 alignof.cudaExternalSemaphoreWaitParams = 8
 
-; `cudaError_t` is a typedef from `driver_types.h`.
-struc cudaError_t v1?:? { . dd v1? }
-sizeof.cudaError_t = 4
-alignof.cudaError_t = 4
-
 ; `cudaEvent_t` is a handle from `driver_types.h`.
 struc cudaEvent_t v1?:? { . dq v1? }
 sizeof.cudaEvent_t = 8
@@ -3188,11 +3143,6 @@ alignof.cudaGraphNode_t = 8
 struc cudaUserObject_t v1?:? { . dq v1? }
 sizeof.cudaUserObject_t = 8
 alignof.cudaUserObject_t = 8
-
-; `cudaGraphConditionalHandle` is a typedef from `driver_types.h`.
-struc cudaGraphConditionalHandle v1?:? { . dq v1? }
-sizeof.cudaGraphConditionalHandle = 8
-alignof.cudaGraphConditionalHandle = 8
 
 ; `cudaFunction_t` is a handle from `driver_types.h`.
 struc cudaFunction_t v1?:? { . dq v1? }
@@ -3540,11 +3490,6 @@ struc cudaGraphDependencyType_enum v1?:? { . dd v1? }
 sizeof.cudaGraphDependencyType_enum = 4
 alignof.cudaGraphDependencyType_enum = 4
 
-; `cudaGraphDependencyType` is a typedef from `driver_types.h`.
-struc cudaGraphDependencyType v1?:? { . dd v1? }
-sizeof.cudaGraphDependencyType = 4
-alignof.cudaGraphDependencyType = 4
-
 ; `cudaGraphEdgeData_st` is a struct from `driver_types.h`.
 struc cudaGraphEdgeData_st v1?:?,v2?:?,v3?:? {
   if ~ . eq cudaGraphEdgeData_st
@@ -3560,16 +3505,6 @@ virtual at 0
   sizeof.cudaGraphEdgeData_st = $
 end virtual
 alignof.cudaGraphEdgeData_st = 1
-
-; `cudaGraphEdgeData` is a typedef from `driver_types.h`.
-struc cudaGraphEdgeData values?& {
-  . cudaGraphEdgeData_st values?
-}
-virtual at 0
-  cudaGraphEdgeData cudaGraphEdgeData
-  sizeof.cudaGraphEdgeData = $
-end virtual
-alignof.cudaGraphEdgeData = 1
 
 ; `cudaGraphExec_t` is a handle from `driver_types.h`.
 struc cudaGraphExec_t v1?:? { . dq v1? }
@@ -3603,16 +3538,6 @@ virtual at 0
 end virtual
 alignof.cudaGraphInstantiateParams_st = 8
 
-; `cudaGraphInstantiateParams` is a typedef from `driver_types.h`.
-struc cudaGraphInstantiateParams values?& {
-  . cudaGraphInstantiateParams_st values?
-}
-virtual at 0
-  cudaGraphInstantiateParams cudaGraphInstantiateParams
-  sizeof.cudaGraphInstantiateParams = $
-end virtual
-alignof.cudaGraphInstantiateParams = 8
-
 ; `cudaGraphExecUpdateResultInfo_st` is a struct from `driver_types.h`.
 struc cudaGraphExecUpdateResultInfo_st v1?:?,v2?:?,v3?:? {
   if ~ . eq cudaGraphExecUpdateResultInfo_st
@@ -3628,16 +3553,6 @@ virtual at 0
   sizeof.cudaGraphExecUpdateResultInfo_st = $
 end virtual
 alignof.cudaGraphExecUpdateResultInfo_st = 8
-
-; `cudaGraphExecUpdateResultInfo` is a typedef from `driver_types.h`.
-struc cudaGraphExecUpdateResultInfo values?& {
-  . cudaGraphExecUpdateResultInfo_st values?
-}
-virtual at 0
-  cudaGraphExecUpdateResultInfo cudaGraphExecUpdateResultInfo
-  sizeof.cudaGraphExecUpdateResultInfo = $
-end virtual
-alignof.cudaGraphExecUpdateResultInfo = 8
 
 ; `cudaGraphDeviceNode_t` is a handle from `driver_types.h`.
 struc cudaGraphDeviceNode_t v1?:? { . dq v1? }
@@ -3738,16 +3653,6 @@ virtual at 0
   sizeof.cudaLaunchMemSyncDomainMap_st = $
 end virtual
 alignof.cudaLaunchMemSyncDomainMap_st = 1
-
-; `cudaLaunchMemSyncDomainMap` is a typedef from `driver_types.h`.
-struc cudaLaunchMemSyncDomainMap values?& {
-  . cudaLaunchMemSyncDomainMap_st values?
-}
-virtual at 0
-  cudaLaunchMemSyncDomainMap cudaLaunchMemSyncDomainMap
-  sizeof.cudaLaunchMemSyncDomainMap = $
-end virtual
-alignof.cudaLaunchMemSyncDomainMap = 1
 
 ; `cudaLaunchAttributeID` is an enum from `driver_types.h`.
 struc cudaLaunchAttributeID v1?:? { . dd v1? }
@@ -3902,16 +3807,6 @@ virtual at 0
 end virtual
 alignof.cudaLaunchAttribute_st = 8
 
-; `cudaLaunchAttribute` is a typedef from `driver_types.h`.
-struc cudaLaunchAttribute values?& {
-  . cudaLaunchAttribute_st values?
-}
-virtual at 0
-  cudaLaunchAttribute cudaLaunchAttribute
-  sizeof.cudaLaunchAttribute = $
-end virtual
-alignof.cudaLaunchAttribute = 8
-
 ; `cudaLaunchConfig_st` is a struct from `driver_types.h`.
 struc cudaLaunchConfig_st v1?,v2?,v3?:?,v4?:?,v5?:?,v6?:? {
   if ~ . eq cudaLaunchConfig_st
@@ -3931,16 +3826,6 @@ virtual at 0
 end virtual
 alignof.cudaLaunchConfig_st = 8
 
-; `cudaLaunchConfig_t` is a typedef from `driver_types.h`.
-struc cudaLaunchConfig_t values?& {
-  . cudaLaunchConfig_st values?
-}
-virtual at 0
-  cudaLaunchConfig_t cudaLaunchConfig_t
-  sizeof.cudaLaunchConfig_t = $
-end virtual
-alignof.cudaLaunchConfig_t = 8
-
 ; `cudaDeviceNumaConfig` is an enum from `driver_types.h`.
 struc cudaDeviceNumaConfig v1?:? { . dd v1? }
 sizeof.cudaDeviceNumaConfig = 4
@@ -3955,11 +3840,6 @@ alignof.cudaAsyncCallbackHandle_t = 8
 struc cudaAsyncNotificationType_enum v1?:? { . dd v1? }
 sizeof.cudaAsyncNotificationType_enum = 4
 alignof.cudaAsyncNotificationType_enum = 4
-
-; `cudaAsyncNotificationType` is a typedef from `driver_types.h`.
-struc cudaAsyncNotificationType v1?:? { . dd v1? }
-sizeof.cudaAsyncNotificationType = 4
-alignof.cudaAsyncNotificationType = 4
 
 ; `cudaAsyncNotificationInfo_info_overBudget` stands for a nameless struct in `driver_types.h`.
 struc cudaAsyncNotificationInfo_info_overBudget v1?:? {
@@ -4002,16 +3882,6 @@ virtual at 0
 end virtual
 alignof.cudaAsyncNotificationInfo = 8
 
-; `cudaAsyncNotificationInfo_t` is a typedef from `driver_types.h`.
-struc cudaAsyncNotificationInfo_t values?& {
-  . cudaAsyncNotificationInfo values?
-}
-virtual at 0
-  cudaAsyncNotificationInfo_t cudaAsyncNotificationInfo_t
-  sizeof.cudaAsyncNotificationInfo_t = $
-end virtual
-alignof.cudaAsyncNotificationInfo_t = 8
-
 ; `cudaAsyncCallback` is a callback type from `driver_types.h`.
 struc cudaAsyncCallback v1?:? { . dq v1? }
 sizeof.cudaAsyncCallback = 8
@@ -4022,20 +3892,10 @@ struc CUDAlogLevel_enum v1?:? { . dd v1? }
 sizeof.CUDAlogLevel_enum = 4
 alignof.CUDAlogLevel_enum = 4
 
-; `cudaLogLevel` is a typedef from `driver_types.h`.
-struc cudaLogLevel v1?:? { . dd v1? }
-sizeof.cudaLogLevel = 4
-alignof.cudaLogLevel = 4
-
 ; `cudaLogsCallbackHandle` is a handle from `driver_types.h`.
 struc cudaLogsCallbackHandle v1?:? { . dq v1? }
 sizeof.cudaLogsCallbackHandle = 8
 alignof.cudaLogsCallbackHandle = 8
-
-; `cudaLogIterator` is a typedef from `driver_types.h`.
-struc cudaLogIterator v1?:? { . dd v1? }
-sizeof.cudaLogIterator = 4
-alignof.cudaLogIterator = 4
 
 ; `cudaSurfaceBoundaryMode` is an enum from `surface_types.h`.
 struc cudaSurfaceBoundaryMode v1?:? { . dd v1? }
@@ -4046,11 +3906,6 @@ alignof.cudaSurfaceBoundaryMode = 4
 struc cudaSurfaceFormatMode v1?:? { . dd v1? }
 sizeof.cudaSurfaceFormatMode = 4
 alignof.cudaSurfaceFormatMode = 4
-
-; `cudaSurfaceObject_t` is a typedef from `surface_types.h`.
-struc cudaSurfaceObject_t v1?:? { . dq v1? }
-sizeof.cudaSurfaceObject_t = 8
-alignof.cudaSurfaceObject_t = 8
 
 ; `cudaTextureAddressMode` is an enum from `texture_types.h`.
 struc cudaTextureAddressMode v1?:? { . dd v1? }
@@ -4092,11 +3947,6 @@ virtual at 0
 end virtual
 alignof.cudaTextureDesc = 4
 
-; `cudaTextureObject_t` is a typedef from `texture_types.h`.
-struc cudaTextureObject_t v1?:? { . dq v1? }
-sizeof.cudaTextureObject_t = 8
-alignof.cudaTextureObject_t = 8
-
 ; `cudaStreamCallback_t` is a callback type from `cuda_runtime_api.h`.
 struc cudaStreamCallback_t v1?:? { . dq v1? }
 sizeof.cudaStreamCallback_t = 8
@@ -4106,6 +3956,156 @@ alignof.cudaStreamCallback_t = 8
 struc cudaLogsCallback_t v1?:? { . dq v1? }
 sizeof.cudaLogsCallback_t = 8
 alignof.cudaLogsCallback_t = 8
+
+; `cudaUUID_t` is a typedef from `driver_types.h`.
+struc cudaUUID_t values?& {
+  . CUuuid_st values?
+}
+virtual at 0
+  cudaUUID_t cudaUUID_t
+  sizeof.cudaUUID_t = $
+end virtual
+alignof.cudaUUID_t = 1
+
+; `cudaIpcEventHandle_t` is a typedef from `driver_types.h`.
+struc cudaIpcEventHandle_t values?& {
+  . cudaIpcEventHandle_st values?
+}
+virtual at 0
+  cudaIpcEventHandle_t cudaIpcEventHandle_t
+  sizeof.cudaIpcEventHandle_t = $
+end virtual
+alignof.cudaIpcEventHandle_t = 1
+
+; `cudaIpcMemHandle_t` is a typedef from `driver_types.h`.
+struc cudaIpcMemHandle_t values?& {
+  . cudaIpcMemHandle_st values?
+}
+virtual at 0
+  cudaIpcMemHandle_t cudaIpcMemHandle_t
+  sizeof.cudaIpcMemHandle_t = $
+end virtual
+alignof.cudaIpcMemHandle_t = 1
+
+; `cudaMemFabricHandle_t` is a typedef from `driver_types.h`.
+struc cudaMemFabricHandle_t values?& {
+  . cudaMemFabricHandle_st values?
+}
+virtual at 0
+  cudaMemFabricHandle_t cudaMemFabricHandle_t
+  sizeof.cudaMemFabricHandle_t = $
+end virtual
+alignof.cudaMemFabricHandle_t = 1
+
+; `cudaError_t` is a typedef from `driver_types.h`.
+struc cudaError_t v1?:? { . dd v1? }
+sizeof.cudaError_t = 4
+alignof.cudaError_t = 4
+
+; `cudaGraphConditionalHandle` is a typedef from `driver_types.h`.
+struc cudaGraphConditionalHandle v1?:? { . dq v1? }
+sizeof.cudaGraphConditionalHandle = 8
+alignof.cudaGraphConditionalHandle = 8
+
+; `cudaGraphDependencyType` is a typedef from `driver_types.h`.
+struc cudaGraphDependencyType v1?:? { . dd v1? }
+sizeof.cudaGraphDependencyType = 4
+alignof.cudaGraphDependencyType = 4
+
+; `cudaGraphEdgeData` is a typedef from `driver_types.h`.
+struc cudaGraphEdgeData values?& {
+  . cudaGraphEdgeData_st values?
+}
+virtual at 0
+  cudaGraphEdgeData cudaGraphEdgeData
+  sizeof.cudaGraphEdgeData = $
+end virtual
+alignof.cudaGraphEdgeData = 1
+
+; `cudaGraphInstantiateParams` is a typedef from `driver_types.h`.
+struc cudaGraphInstantiateParams values?& {
+  . cudaGraphInstantiateParams_st values?
+}
+virtual at 0
+  cudaGraphInstantiateParams cudaGraphInstantiateParams
+  sizeof.cudaGraphInstantiateParams = $
+end virtual
+alignof.cudaGraphInstantiateParams = 8
+
+; `cudaGraphExecUpdateResultInfo` is a typedef from `driver_types.h`.
+struc cudaGraphExecUpdateResultInfo values?& {
+  . cudaGraphExecUpdateResultInfo_st values?
+}
+virtual at 0
+  cudaGraphExecUpdateResultInfo cudaGraphExecUpdateResultInfo
+  sizeof.cudaGraphExecUpdateResultInfo = $
+end virtual
+alignof.cudaGraphExecUpdateResultInfo = 8
+
+; `cudaLaunchMemSyncDomainMap` is a typedef from `driver_types.h`.
+struc cudaLaunchMemSyncDomainMap values?& {
+  . cudaLaunchMemSyncDomainMap_st values?
+}
+virtual at 0
+  cudaLaunchMemSyncDomainMap cudaLaunchMemSyncDomainMap
+  sizeof.cudaLaunchMemSyncDomainMap = $
+end virtual
+alignof.cudaLaunchMemSyncDomainMap = 1
+
+; `cudaLaunchAttribute` is a typedef from `driver_types.h`.
+struc cudaLaunchAttribute values?& {
+  . cudaLaunchAttribute_st values?
+}
+virtual at 0
+  cudaLaunchAttribute cudaLaunchAttribute
+  sizeof.cudaLaunchAttribute = $
+end virtual
+alignof.cudaLaunchAttribute = 8
+
+; `cudaLaunchConfig_t` is a typedef from `driver_types.h`.
+struc cudaLaunchConfig_t values?& {
+  . cudaLaunchConfig_st values?
+}
+virtual at 0
+  cudaLaunchConfig_t cudaLaunchConfig_t
+  sizeof.cudaLaunchConfig_t = $
+end virtual
+alignof.cudaLaunchConfig_t = 8
+
+; `cudaAsyncNotificationType` is a typedef from `driver_types.h`.
+struc cudaAsyncNotificationType v1?:? { . dd v1? }
+sizeof.cudaAsyncNotificationType = 4
+alignof.cudaAsyncNotificationType = 4
+
+; `cudaAsyncNotificationInfo_t` is a typedef from `driver_types.h`.
+struc cudaAsyncNotificationInfo_t values?& {
+  . cudaAsyncNotificationInfo values?
+}
+virtual at 0
+  cudaAsyncNotificationInfo_t cudaAsyncNotificationInfo_t
+  sizeof.cudaAsyncNotificationInfo_t = $
+end virtual
+alignof.cudaAsyncNotificationInfo_t = 8
+
+; `cudaLogLevel` is a typedef from `driver_types.h`.
+struc cudaLogLevel v1?:? { . dd v1? }
+sizeof.cudaLogLevel = 4
+alignof.cudaLogLevel = 4
+
+; `cudaLogIterator` is a typedef from `driver_types.h`.
+struc cudaLogIterator v1?:? { . dd v1? }
+sizeof.cudaLogIterator = 4
+alignof.cudaLogIterator = 4
+
+; `cudaSurfaceObject_t` is a typedef from `surface_types.h`.
+struc cudaSurfaceObject_t v1?:? { . dq v1? }
+sizeof.cudaSurfaceObject_t = 8
+alignof.cudaSurfaceObject_t = 8
+
+; `cudaTextureObject_t` is a typedef from `texture_types.h`.
+struc cudaTextureObject_t v1?:? { . dq v1? }
+sizeof.cudaTextureObject_t = 8
+alignof.cudaTextureObject_t = 8
 
 ; `cudaStreamAttrID` is a typedef from `driver_types.h`.
 struc cudaStreamAttrID v1?:? { . dd v1? }

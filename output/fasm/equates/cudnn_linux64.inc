@@ -1178,11 +1178,6 @@ struc libraryPropertyType_t v1?:? { . dd v1? }
 sizeof.libraryPropertyType_t = 4
 alignof.libraryPropertyType_t = 4
 
-; `libraryPropertyType` is a typedef from `library_types.h`.
-struc libraryPropertyType v1?:? { . dd v1? }
-sizeof.libraryPropertyType = 4
-alignof.libraryPropertyType = 4
-
 ; `cudnnHandle_t` is a handle from `cudnn_graph.h`. Present in 9.0.0 and later.
 struc cudnnHandle_t v1?:? { . dq v1? }
 sizeof.cudnnHandle_t = 8
@@ -1262,16 +1257,6 @@ virtual at 0
 end virtual
 alignof.cudnnDebugStruct = 8
 
-; `cudnnDebug_t` is a typedef from `cudnn_graph.h`.
-struc cudnnDebug_t values?& {
-  . cudnnDebugStruct values?
-}
-virtual at 0
-  cudnnDebug_t cudnnDebug_t
-  sizeof.cudnnDebug_t = $
-end virtual
-alignof.cudnnDebug_t = 8
-
 ; `cudnnCallback_t` is a callback type from `cudnn_graph.h`. Present in 9.0.0 and later.
 struc cudnnCallback_t v1?:? { . dq v1? }
 sizeof.cudnnCallback_t = 8
@@ -1305,16 +1290,6 @@ virtual at 0
   sizeof.cudnnFractionStruct = $
 end virtual
 alignof.cudnnFractionStruct = 8
-
-; `cudnnFraction_t` is a typedef from `cudnn_graph.h`.
-struc cudnnFraction_t values?& {
-  . cudnnFractionStruct values?
-}
-virtual at 0
-  cudnnFraction_t cudnnFraction_t
-  sizeof.cudnnFraction_t = $
-end virtual
-alignof.cudnnFraction_t = 8
 
 ; `cudnnPointwiseMode_t` is an enum from `cudnn_graph.h`. Present in 9.0.0 and later.
 struc cudnnPointwiseMode_t v1?:? { . dd v1? }
@@ -1687,16 +1662,6 @@ virtual at 0
 end virtual
 alignof.cudnnConvolutionFwdAlgoPerfStruct = 8
 
-; `cudnnConvolutionFwdAlgoPerf_t` is a typedef from `cudnn_cnn.h`. Deprecated.
-struc cudnnConvolutionFwdAlgoPerf_t values?& {
-  . cudnnConvolutionFwdAlgoPerfStruct values?
-}
-virtual at 0
-  cudnnConvolutionFwdAlgoPerf_t cudnnConvolutionFwdAlgoPerf_t
-  sizeof.cudnnConvolutionFwdAlgoPerf_t = $
-end virtual
-alignof.cudnnConvolutionFwdAlgoPerf_t = 8
-
 ; `cudnnConvolutionBwdDataAlgoPerfStruct` is a struct from `cudnn_cnn.h`. Present in 9.0.0 and later. Deprecated.
 struc cudnnConvolutionBwdDataAlgoPerfStruct v1?:?,v2?:?,v3?:?,v4?:?,v5?:?,v6?:? {
   if ~ . eq cudnnConvolutionBwdDataAlgoPerfStruct
@@ -1717,16 +1682,6 @@ virtual at 0
   sizeof.cudnnConvolutionBwdDataAlgoPerfStruct = $
 end virtual
 alignof.cudnnConvolutionBwdDataAlgoPerfStruct = 8
-
-; `cudnnConvolutionBwdDataAlgoPerf_t` is a typedef from `cudnn_cnn.h`. Deprecated.
-struc cudnnConvolutionBwdDataAlgoPerf_t values?& {
-  . cudnnConvolutionBwdDataAlgoPerfStruct values?
-}
-virtual at 0
-  cudnnConvolutionBwdDataAlgoPerf_t cudnnConvolutionBwdDataAlgoPerf_t
-  sizeof.cudnnConvolutionBwdDataAlgoPerf_t = $
-end virtual
-alignof.cudnnConvolutionBwdDataAlgoPerf_t = 8
 
 ; `cudnnFusedOpsConstParamPack_t` is a handle from `cudnn_cnn.h`. Present in 9.0.0 and later. Deprecated.
 struc cudnnFusedOpsConstParamPack_t v1?:? { . dq v1? }
@@ -1784,16 +1739,6 @@ virtual at 0
 end virtual
 alignof.cudnnConvolutionBwdFilterAlgoPerfStruct = 8
 
-; `cudnnConvolutionBwdFilterAlgoPerf_t` is a typedef from `cudnn_cnn.h`. Deprecated.
-struc cudnnConvolutionBwdFilterAlgoPerf_t values?& {
-  . cudnnConvolutionBwdFilterAlgoPerfStruct values?
-}
-virtual at 0
-  cudnnConvolutionBwdFilterAlgoPerf_t cudnnConvolutionBwdFilterAlgoPerf_t
-  sizeof.cudnnConvolutionBwdFilterAlgoPerf_t = $
-end virtual
-alignof.cudnnConvolutionBwdFilterAlgoPerf_t = 8
-
 ; `cudnnCausalConv1dActivation_t` is an enum from `cudnn_subquadratic_ops.h`. Present in 9.22.0 and later.
 struc cudnnCausalConv1dActivation_t v1?:? { . dd v1? }
 sizeof.cudnnCausalConv1dActivation_t = 4
@@ -1846,3 +1791,58 @@ virtual at 0
   sizeof.cudnnGnnMhaParams_t = $
 end virtual
 alignof.cudnnGnnMhaParams_t = 4
+
+; `libraryPropertyType` is a typedef from `library_types.h`.
+struc libraryPropertyType v1?:? { . dd v1? }
+sizeof.libraryPropertyType = 4
+alignof.libraryPropertyType = 4
+
+; `cudnnDebug_t` is a typedef from `cudnn_graph.h`.
+struc cudnnDebug_t values?& {
+  . cudnnDebugStruct values?
+}
+virtual at 0
+  cudnnDebug_t cudnnDebug_t
+  sizeof.cudnnDebug_t = $
+end virtual
+alignof.cudnnDebug_t = 8
+
+; `cudnnFraction_t` is a typedef from `cudnn_graph.h`.
+struc cudnnFraction_t values?& {
+  . cudnnFractionStruct values?
+}
+virtual at 0
+  cudnnFraction_t cudnnFraction_t
+  sizeof.cudnnFraction_t = $
+end virtual
+alignof.cudnnFraction_t = 8
+
+; `cudnnConvolutionFwdAlgoPerf_t` is a typedef from `cudnn_cnn.h`. Deprecated.
+struc cudnnConvolutionFwdAlgoPerf_t values?& {
+  . cudnnConvolutionFwdAlgoPerfStruct values?
+}
+virtual at 0
+  cudnnConvolutionFwdAlgoPerf_t cudnnConvolutionFwdAlgoPerf_t
+  sizeof.cudnnConvolutionFwdAlgoPerf_t = $
+end virtual
+alignof.cudnnConvolutionFwdAlgoPerf_t = 8
+
+; `cudnnConvolutionBwdDataAlgoPerf_t` is a typedef from `cudnn_cnn.h`. Deprecated.
+struc cudnnConvolutionBwdDataAlgoPerf_t values?& {
+  . cudnnConvolutionBwdDataAlgoPerfStruct values?
+}
+virtual at 0
+  cudnnConvolutionBwdDataAlgoPerf_t cudnnConvolutionBwdDataAlgoPerf_t
+  sizeof.cudnnConvolutionBwdDataAlgoPerf_t = $
+end virtual
+alignof.cudnnConvolutionBwdDataAlgoPerf_t = 8
+
+; `cudnnConvolutionBwdFilterAlgoPerf_t` is a typedef from `cudnn_cnn.h`. Deprecated.
+struc cudnnConvolutionBwdFilterAlgoPerf_t values?& {
+  . cudnnConvolutionBwdFilterAlgoPerfStruct values?
+}
+virtual at 0
+  cudnnConvolutionBwdFilterAlgoPerf_t cudnnConvolutionBwdFilterAlgoPerf_t
+  sizeof.cudnnConvolutionBwdFilterAlgoPerf_t = $
+end virtual
+alignof.cudnnConvolutionBwdFilterAlgoPerf_t = 8

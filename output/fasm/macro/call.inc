@@ -15,6 +15,9 @@ dnnbind.target   = 136
 dnnbind.result   = 144
 dnnbind.copies   = 160
 
+; What a caller may keep below rsp.
+dnnbind.red_zone = 128
+
 ; apicall function, arguments...
 macro apicall function*, [argument] {
   common
@@ -26,6 +29,7 @@ macro apicall function*, [argument] {
     dnnbind.copied = dnnbind.copies
     dnnbind.given = 0
     dnnbind.written = 0
+    lea rsp, [rsp - dnnbind.red_zone]
     push r11
     mov r11, rsp
     and rsp, -16
@@ -46,17 +50,29 @@ macro apicall function*, [argument] {
     top = (dnnbind.stack + dnnbind.least_stack + 15) and -16
     size = top + dnnbind.copied
     dnnbind.load_registers
+    dnnbind.is_direct = 0
+    match =function#.parameters, function#.parameters \{ dnnbind.examine function \}
     if defined function#.is_refused
       display 10, `function, ': apicall cannot pass its struct by value; see SKIPPED.txt', 10
       assert 0
-    else if defined function#.is_routine
+    else if dnnbind.is_direct | defined function#.is_routine
       call function
     else
       call [function]
     end if
     match bytes? =| registers?, function#.result \{ dnnbind.store_result bytes?, registers? \}
     mov rsp, [rsp + top + dnnbind.old_rsp]
-    lea rsp, [rsp + 8]
+    lea rsp, [rsp + 8 + dnnbind.red_zone]
+}
+
+; A function with no signature is a qword that holds its address, a label of its code, or a register.
+macro dnnbind.examine function {
+  if function eqtype rax & ~ function in <rbx, rbp, r12, r13, r14, r15>
+    display 10, `function, ': the arguments overwrite this register: use rbx, rbp or r12 to r15', 10
+    assert 0
+  end if
+  dnnbind.measure function, address, , function
+  dnnbind.is_direct = 1 - dnnbind.size / 8
 }
 
 ; A parameter is `kind size detail name`. The list ends in `.`, or in `...` if more may follow.
@@ -107,7 +123,7 @@ macro dnnbind.address expression {
   if dnnbind.code and 070700FDh = 0404004Ch ; a SIB byte whose base is rsp
     sub r11, rsp
     add r11, [rsp + dnnbind.top + dnnbind.old_rsp]
-    add r11, 8
+    add r11, 8 + dnnbind.red_zone
   end if
 }
 

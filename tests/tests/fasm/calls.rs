@@ -188,6 +188,8 @@ fn operands_on_the_stack_mean_what_the_caller_meant() {
     // The variables have names that the macros use for their own purposes.
     let body = "push 11 22 33\nmov rbp, rsp\nmov r11d, 1\nlabel ..slot qword at rsp + 16\n\
         apicall cudnnPoolingForward, [rsp], [rsp + r11 * 8], [..slot], [rbp + 8], [bytes], [rest], [place], [size]\n\
+        mov qword [rsp - 8], 88\napicall cudnnGetLastErrorString, [rsp - 8], 'A'\n\
+        apicall subtract, 1, 6\napicall printf, <'%d', 10>, eax\n\
         jmp .next\n.next:\nassert .next = start.next\n\
         apicall printf, <'%d', 10>, qword [rsp]\n\
         apicall pointer_difference, rsp, addr rsp + 24\nmov rbx, rax\nsub rbp, rsp\n\
@@ -207,6 +209,8 @@ fn operands_on_the_stack_mean_what_the_caller_meant() {
             found,
             [
                 &recorder::line("cudnnPoolingForward", &values),
+                "cudnnGetLastErrorString 5800000000000000 4100000000000000",
+                "5",
                 "33",
                 "24 0"
             ]

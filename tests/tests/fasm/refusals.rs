@@ -26,6 +26,7 @@ fn the_right_forms_of_those_calls_assemble() {
                 apicall cudaMalloc, wide, [wide]\n\
                 apicall cudaSetDevice, [small]\n\
                 apicall cudaSetDevice, -1\n\
+                apicall cudaMalloc, wide, wide - d\nspan = wide - small\napicall cudaMalloc, wide, span\n\
                 apicall cudnnSetActivationDescriptor, [d], 0, 0, 6.0\n\
                 apicall cudnnSetActivationDescriptor, [d], 0, 0, double [wide]\n\
                 apicall cudnnSetLRNDescriptor, [d], 5, 0.5, CUDNN_LRN_MIN_BETA, CUDNN_LRN_MIN_K\n\
@@ -103,7 +104,7 @@ fn a_pointer_to_the_wrong_variable() {
         ),
         (
             "apicall cudnnFindConvolutionForwardAlgorithm, 0, 0, 0, 0, 0, 2, small, algorithm",
-            "cudnnFindConvolutionForwardAlgorithm.perfResults.points_to_a_struct_not_a_number",
+            "cudnnFindConvolutionForwardAlgorithm.perfResults.needs_a_struct_not_a_number",
         ),
     ]);
 }
@@ -124,6 +125,26 @@ fn a_number_of_the_wrong_kind() {
         (
             "apicall cudnnSetActivationDescriptor, [d], 0, 0, [small]",
             "coef has 8 bytes, but the argument has 4",
+        ),
+        (
+            "apicall cudaSetDevice, small",
+            "device is a number, but the argument is the address of a variable",
+        ),
+        (
+            "apicall cudaMalloc, wide, wide",
+            "size is a number, but the argument is the address of a variable",
+        ),
+        (
+            "apicall cudnnSetActivationDescriptor, [d], 0, 0, float xmm0",
+            "coef has 8 bytes, but the argument has 4",
+        ),
+        (
+            "apicall cudaLaunchKernel, 0, [small], [grid], 0, 0, 0",
+            "gridDim.needs_a_struct_not_a_number",
+        ),
+        (
+            "apicall rcx, 1",
+            "rcx: the arguments overwrite this register",
         ),
         (
             "apicall cudaSetDevice, 1.0",

@@ -76,7 +76,10 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let breaking = differences.iter().filter(|each| each.breaking).count();
     crate::print(match arguments.format {
         Format::Text => {
-            let title = format!("{} {} to {}", after.name, before.version, after.version);
+            let title = match before.version.is_empty() || after.version.is_empty() {
+                true => after.name.clone(),
+                false => format!("{} {} to {}", after.name, before.version, after.version),
+            };
             format!(
                 "{title}: {} changes, {breaking} breaking\n{}",
                 differences.len(),

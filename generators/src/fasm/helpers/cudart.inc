@@ -6,7 +6,7 @@ macro apiupload device*, host*, bytes* {
   apicall cudart.upload, addr device, host, bytes
   dnnbind.check_status cudart, 'apiupload'
 }
-define cudart.upload.parameters 3 | integer 8 8 device_variable | integer 8 any host_address | integer 8 any bytes | .
+define cudart.upload.parameters 3 | integer 8 8 device_variable | integer 8 any host_address | integer 8 number bytes | .
 cudart.upload.is_routine = 1
 
 ; apidownload host_address, device_address, bytes

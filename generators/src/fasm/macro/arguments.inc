@@ -71,7 +71,7 @@ macro dnnbind.take.result function, parameter, bytes, detail, argument& {
 
 ; Integers of one or two bytes, which some compilers expect to find extended. `signed` is 0 or 1.
 macro dnnbind.take.narrow function, parameter, bytes, signed, argument& {
-  dnnbind.by_form dnnbind.integer, function, parameter, bytes, any, argument
+  dnnbind.by_form dnnbind.integer, function, parameter, bytes, number, argument
   shl r11, 64 - bytes * 8
   if signed
     sar r11, 64 - bytes * 8
@@ -117,7 +117,7 @@ macro dnnbind.integer.plain function, parameter, bytes, pointee, value& {
     dnnbind.integer.register function, parameter, bytes, value
   else if value eqtype 1.0
     dnnbind.refuse function, parameter, 'is not a floating-point number, but the argument is'
-  else if value eqtype 0 | (value eqtype '' & bytes < 8)
+  else if value eqtype 0 | (value eqtype '' & `pointee eq 'number')
     dnnbind.integer.number function, parameter, bytes, pointee, value
   else if bytes = 8 & `pointee eq 'any'
     jmp ..after
@@ -175,7 +175,7 @@ macro dnnbind.points_to_number function, parameter, bytes, place {
 macro dnnbind.points_to.struct function, parameter, place {
   local site
   virtual at 0
-    ..#function#.#parameter#.points_to_a_struct_not_a_number.#site: clflush [(place) - (place) + rax]
+    ..#function#.#parameter#.needs_a_struct_not_a_number.#site: clflush [(place) - (place) + rax]
   end virtual
 }
 
@@ -186,14 +186,35 @@ macro dnnbind.points_to.none function, parameter, place {
   end if
 }
 
+; Only a bare name is suspect: a difference of two labels is a number like any other.
+macro dnnbind.points_to.number function, parameter, place {
+  define dnnbind.is_name place
+  match first? rest?, place \{ define dnnbind.is_name \}
+  match name?, dnnbind.is_name \{
+    if ~ name? eqtype ''
+      dnnbind.measure function, parameter, , name?
+      if dnnbind.size
+        dnnbind.refuse function, parameter, 'is a number, but the argument is the address of a variable: write [variable]'
+      end if
+    end if
+  \}
+}
+
 ; Floats and doubles.
 macro dnnbind.take.float function, parameter, bytes, detail, argument& {
   define dnnbind.operand argument
-  match =float operand?, argument \{ define dnnbind.operand operand? \}
-  match =double operand?, argument \{ define dnnbind.operand operand? \}
+  match =float operand?, argument \{ dnnbind.marked function, parameter, bytes, 4, operand? \}
+  match =double operand?, argument \{ dnnbind.marked function, parameter, bytes, 8, operand? \}
   match operand?, dnnbind.operand \{ dnnbind.by_form dnnbind.real, function, parameter, bytes, 0, operand? \}
   dnnbind.place_float
   dnnbind.park dnnbind.slot
+}
+
+macro dnnbind.marked function, parameter, bytes, marked, operand {
+  define dnnbind.operand operand
+  if bytes <> marked
+    dnnbind.refuse function, parameter, 'has ', '0' + bytes, ' bytes, but the argument has ', '0' + marked
+  end if
 }
 
 macro dnnbind.real.memory function, parameter, bytes, detail, size, place {
@@ -230,6 +251,7 @@ macro dnnbind.take.struct function, parameter, bytes, classes, argument& {
   dnnbind.size = 0
   match [place?], argument \{
     dnnbind.size = bytes
+    dnnbind.points_to.struct function, parameter, place?
     dnnbind.address place?
     dnnbind.place_struct bytes, classes
     mov r11, [rsp + dnnbind.top + dnnbind.old_r11]

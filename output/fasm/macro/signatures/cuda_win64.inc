@@ -5,71 +5,71 @@ cuda.success = CUDA_SUCCESS
 macro cuda.status_routine { dnnbind.explain cuda, stored cuGetErrorName, stored cuGetErrorString }
 define dnnbind.routines cuda.status_routine
 
-define cuGetErrorString.parameters 2 | integer 4 any error | integer 8 8 pStr | .
+define cuGetErrorString.parameters 2 | integer 4 number error | integer 8 8 pStr | .
 define cuGetErrorString.status cuda |
-define cuGetErrorName.parameters 2 | integer 4 any error | integer 8 8 pStr | .
+define cuGetErrorName.parameters 2 | integer 4 number error | integer 8 8 pStr | .
 define cuGetErrorName.status cuda |
-define cuInit.parameters 1 | integer 4 any Flags | .
+define cuInit.parameters 1 | integer 4 number Flags | .
 define cuInit.status cuda |
 define cuDriverGetVersion.parameters 1 | integer 8 4 driverVersion | .
 define cuDriverGetVersion.status cuda |
-define cuDeviceGet.parameters 2 | integer 8 4 device | integer 4 any ordinal | .
+define cuDeviceGet.parameters 2 | integer 8 4 device | integer 4 number ordinal | .
 define cuDeviceGet.status cuda |
 define cuDeviceGetCount.parameters 1 | integer 8 4 count | .
 define cuDeviceGetCount.status cuda |
-define cuDeviceGetName.parameters 3 | integer 8 any name | integer 4 any len | integer 4 any dev | .
+define cuDeviceGetName.parameters 3 | integer 8 any name | integer 4 number len | integer 4 number dev | .
 define cuDeviceGetName.status cuda |
-define cuDeviceGetUuid.parameters 2 | integer 8 struct uuid | integer 4 any dev | .
+define cuDeviceGetUuid.parameters 2 | integer 8 struct uuid | integer 4 number dev | .
 define cuDeviceGetUuid.status cuda |
-define cuDeviceGetUuid_v2.parameters 2 | integer 8 struct uuid | integer 4 any dev | .
+define cuDeviceGetUuid_v2.parameters 2 | integer 8 struct uuid | integer 4 number dev | .
 define cuDeviceGetUuid_v2.status cuda |
-define cuDeviceGetLuid.parameters 3 | integer 8 any luid | integer 8 4 deviceNodeMask | integer 4 any dev | .
+define cuDeviceGetLuid.parameters 3 | integer 8 any luid | integer 8 4 deviceNodeMask | integer 4 number dev | .
 define cuDeviceGetLuid.status cuda |
-define cuDeviceTotalMem.parameters 2 | integer 8 8 bytes | integer 4 any dev | .
+define cuDeviceTotalMem.parameters 2 | integer 8 8 bytes | integer 4 number dev | .
 define cuDeviceTotalMem.status cuda |
-define cuDeviceTotalMem_v2.parameters 2 | integer 8 8 bytes | integer 4 any dev | .
+define cuDeviceTotalMem_v2.parameters 2 | integer 8 8 bytes | integer 4 number dev | .
 define cuDeviceTotalMem_v2.status cuda |
-define cuDeviceGetTexture1DLinearMaxWidth.parameters 4 | integer 8 8 maxWidthInElements | integer 4 any format | integer 4 any numChannels | integer 4 any dev | .
+define cuDeviceGetTexture1DLinearMaxWidth.parameters 4 | integer 8 8 maxWidthInElements | integer 4 number format | integer 4 number numChannels | integer 4 number dev | .
 define cuDeviceGetTexture1DLinearMaxWidth.status cuda |
-define cuDeviceGetAttribute.parameters 3 | integer 8 4 pi | integer 4 any attrib | integer 4 any dev | .
+define cuDeviceGetAttribute.parameters 3 | integer 8 4 pi | integer 4 number attrib | integer 4 number dev | .
 define cuDeviceGetAttribute.status cuda |
-define cuDeviceGetHostAtomicCapabilities.parameters 4 | integer 8 4 capabilities | integer 8 4 operations | integer 4 any count | integer 4 any dev | .
+define cuDeviceGetHostAtomicCapabilities.parameters 4 | integer 8 4 capabilities | integer 8 4 operations | integer 4 number count | integer 4 number dev | .
 define cuDeviceGetHostAtomicCapabilities.status cuda |
-define cuDeviceGetNvSciSyncAttributes.parameters 3 | integer 8 any nvSciSyncAttrList | integer 4 any dev | integer 4 any flags | .
+define cuDeviceGetNvSciSyncAttributes.parameters 3 | integer 8 any nvSciSyncAttrList | integer 4 number dev | integer 4 number flags | .
 define cuDeviceGetNvSciSyncAttributes.status cuda |
-define cuDeviceSetMemPool.parameters 2 | integer 4 any dev | integer 8 none pool | .
+define cuDeviceSetMemPool.parameters 2 | integer 4 number dev | integer 8 none pool | .
 define cuDeviceSetMemPool.status cuda |
-define cuDeviceGetMemPool.parameters 2 | integer 8 8 pool | integer 4 any dev | .
+define cuDeviceGetMemPool.parameters 2 | integer 8 8 pool | integer 4 number dev | .
 define cuDeviceGetMemPool.status cuda |
-define cuDeviceGetDefaultMemPool.parameters 2 | integer 8 8 pool_out | integer 4 any dev | .
+define cuDeviceGetDefaultMemPool.parameters 2 | integer 8 8 pool_out | integer 4 number dev | .
 define cuDeviceGetDefaultMemPool.status cuda |
-define cuDeviceGetExecAffinitySupport.parameters 3 | integer 8 4 pi | integer 4 any type | integer 4 any dev | .
+define cuDeviceGetExecAffinitySupport.parameters 3 | integer 8 4 pi | integer 4 number type | integer 4 number dev | .
 define cuDeviceGetExecAffinitySupport.status cuda |
-define cuFlushGPUDirectRDMAWrites.parameters 2 | integer 4 any target | integer 4 any scope | .
+define cuFlushGPUDirectRDMAWrites.parameters 2 | integer 4 number target | integer 4 number scope | .
 define cuFlushGPUDirectRDMAWrites.status cuda |
-define cuDeviceGetProperties.parameters 2 | integer 8 struct prop | integer 4 any dev | .
+define cuDeviceGetProperties.parameters 2 | integer 8 struct prop | integer 4 number dev | .
 define cuDeviceGetProperties.status cuda |
-define cuDeviceComputeCapability.parameters 3 | integer 8 4 major | integer 8 4 minor | integer 4 any dev | .
+define cuDeviceComputeCapability.parameters 3 | integer 8 4 major | integer 8 4 minor | integer 4 number dev | .
 define cuDeviceComputeCapability.status cuda |
-define cuDevicePrimaryCtxRetain.parameters 2 | integer 8 8 pctx | integer 4 any dev | .
+define cuDevicePrimaryCtxRetain.parameters 2 | integer 8 8 pctx | integer 4 number dev | .
 define cuDevicePrimaryCtxRetain.status cuda |
-define cuDevicePrimaryCtxRelease.parameters 1 | integer 4 any dev | .
+define cuDevicePrimaryCtxRelease.parameters 1 | integer 4 number dev | .
 define cuDevicePrimaryCtxRelease.status cuda |
-define cuDevicePrimaryCtxRelease_v2.parameters 1 | integer 4 any dev | .
+define cuDevicePrimaryCtxRelease_v2.parameters 1 | integer 4 number dev | .
 define cuDevicePrimaryCtxRelease_v2.status cuda |
-define cuDevicePrimaryCtxSetFlags.parameters 2 | integer 4 any dev | integer 4 any flags | .
+define cuDevicePrimaryCtxSetFlags.parameters 2 | integer 4 number dev | integer 4 number flags | .
 define cuDevicePrimaryCtxSetFlags.status cuda |
-define cuDevicePrimaryCtxSetFlags_v2.parameters 2 | integer 4 any dev | integer 4 any flags | .
+define cuDevicePrimaryCtxSetFlags_v2.parameters 2 | integer 4 number dev | integer 4 number flags | .
 define cuDevicePrimaryCtxSetFlags_v2.status cuda |
-define cuDevicePrimaryCtxGetState.parameters 3 | integer 4 any dev | integer 8 4 flags | integer 8 4 active | .
+define cuDevicePrimaryCtxGetState.parameters 3 | integer 4 number dev | integer 8 4 flags | integer 8 4 active | .
 define cuDevicePrimaryCtxGetState.status cuda |
-define cuDevicePrimaryCtxReset.parameters 1 | integer 4 any dev | .
+define cuDevicePrimaryCtxReset.parameters 1 | integer 4 number dev | .
 define cuDevicePrimaryCtxReset.status cuda |
-define cuDevicePrimaryCtxReset_v2.parameters 1 | integer 4 any dev | .
+define cuDevicePrimaryCtxReset_v2.parameters 1 | integer 4 number dev | .
 define cuDevicePrimaryCtxReset_v2.status cuda |
-define cuCtxCreate.parameters 4 | integer 8 8 pctx | integer 8 struct ctxCreateParams | integer 4 any flags | integer 4 any dev | .
+define cuCtxCreate.parameters 4 | integer 8 8 pctx | integer 8 struct ctxCreateParams | integer 4 number flags | integer 4 number dev | .
 define cuCtxCreate.status cuda |
-define cuCtxCreate_v4.parameters 4 | integer 8 8 pctx | integer 8 struct ctxCreateParams | integer 4 any flags | integer 4 any dev | .
+define cuCtxCreate_v4.parameters 4 | integer 8 8 pctx | integer 8 struct ctxCreateParams | integer 4 number flags | integer 4 number dev | .
 define cuCtxCreate_v4.status cuda |
 define cuCtxDestroy.parameters 1 | integer 8 none ctx | .
 define cuCtxDestroy.status cuda |
@@ -93,7 +93,7 @@ define cuCtxGetDevice_v2.parameters 2 | integer 8 4 device | integer 8 none ctx 
 define cuCtxGetDevice_v2.status cuda |
 define cuCtxGetFlags.parameters 1 | integer 8 4 flags | .
 define cuCtxGetFlags.status cuda |
-define cuCtxSetFlags.parameters 1 | integer 4 any flags | .
+define cuCtxSetFlags.parameters 1 | integer 4 number flags | .
 define cuCtxSetFlags.status cuda |
 define cuCtxGetId.parameters 2 | integer 8 none ctx | integer 8 8 ctxId | .
 define cuCtxGetId.status cuda |
@@ -101,13 +101,13 @@ define cuCtxSynchronize.parameters 0 | .
 define cuCtxSynchronize.status cuda |
 define cuCtxSynchronize_v2.parameters 1 | integer 8 none ctx | .
 define cuCtxSynchronize_v2.status cuda |
-define cuCtxSetLimit.parameters 2 | integer 4 any limit | integer 8 any value | .
+define cuCtxSetLimit.parameters 2 | integer 4 number limit | integer 8 number value | .
 define cuCtxSetLimit.status cuda |
-define cuCtxGetLimit.parameters 2 | integer 8 8 pvalue | integer 4 any limit | .
+define cuCtxGetLimit.parameters 2 | integer 8 8 pvalue | integer 4 number limit | .
 define cuCtxGetLimit.status cuda |
 define cuCtxGetCacheConfig.parameters 1 | integer 8 4 pconfig | .
 define cuCtxGetCacheConfig.status cuda |
-define cuCtxSetCacheConfig.parameters 1 | integer 4 any config | .
+define cuCtxSetCacheConfig.parameters 1 | integer 4 number config | .
 define cuCtxSetCacheConfig.status cuda |
 define cuCtxGetApiVersion.parameters 2 | integer 8 none ctx | integer 8 4 version | .
 define cuCtxGetApiVersion.status cuda |
@@ -115,25 +115,25 @@ define cuCtxGetStreamPriorityRange.parameters 2 | integer 8 4 leastPriority | in
 define cuCtxGetStreamPriorityRange.status cuda |
 define cuCtxResetPersistingL2Cache.parameters 0 | .
 define cuCtxResetPersistingL2Cache.status cuda |
-define cuCtxGetExecAffinity.parameters 2 | integer 8 struct pExecAffinity | integer 4 any type | .
+define cuCtxGetExecAffinity.parameters 2 | integer 8 struct pExecAffinity | integer 4 number type | .
 define cuCtxGetExecAffinity.status cuda |
 define cuCtxRecordEvent.parameters 2 | integer 8 none hCtx | integer 8 none hEvent | .
 define cuCtxRecordEvent.status cuda |
 define cuCtxWaitEvent.parameters 2 | integer 8 none hCtx | integer 8 none hEvent | .
 define cuCtxWaitEvent.status cuda |
-define cuCtxAttach.parameters 2 | integer 8 8 pctx | integer 4 any flags | .
+define cuCtxAttach.parameters 2 | integer 8 8 pctx | integer 4 number flags | .
 define cuCtxAttach.status cuda |
 define cuCtxDetach.parameters 1 | integer 8 none ctx | .
 define cuCtxDetach.status cuda |
 define cuCtxGetSharedMemConfig.parameters 1 | integer 8 4 pConfig | .
 define cuCtxGetSharedMemConfig.status cuda |
-define cuCtxSetSharedMemConfig.parameters 1 | integer 4 any config | .
+define cuCtxSetSharedMemConfig.parameters 1 | integer 4 number config | .
 define cuCtxSetSharedMemConfig.status cuda |
 define cuModuleLoad.parameters 2 | integer 8 8 module | integer 8 any fname | .
 define cuModuleLoad.status cuda |
 define cuModuleLoadData.parameters 2 | integer 8 8 module | integer 8 any image | .
 define cuModuleLoadData.status cuda |
-define cuModuleLoadDataEx.parameters 5 | integer 8 8 module | integer 8 any image | integer 4 any numOptions | integer 8 4 options | integer 8 8 optionValues | .
+define cuModuleLoadDataEx.parameters 5 | integer 8 8 module | integer 8 any image | integer 4 number numOptions | integer 8 4 options | integer 8 8 optionValues | .
 define cuModuleLoadDataEx.status cuda |
 define cuModuleLoadFatBinary.parameters 2 | integer 8 8 module | integer 8 any fatCubin | .
 define cuModuleLoadFatBinary.status cuda |
@@ -145,23 +145,23 @@ define cuModuleGetFunction.parameters 3 | integer 8 8 hfunc | integer 8 none hmo
 define cuModuleGetFunction.status cuda |
 define cuModuleGetFunctionCount.parameters 2 | integer 8 4 count | integer 8 none mod | .
 define cuModuleGetFunctionCount.status cuda |
-define cuModuleEnumerateFunctions.parameters 3 | integer 8 8 functions | integer 4 any numFunctions | integer 8 none mod | .
+define cuModuleEnumerateFunctions.parameters 3 | integer 8 8 functions | integer 4 number numFunctions | integer 8 none mod | .
 define cuModuleEnumerateFunctions.status cuda |
 define cuModuleGetGlobal.parameters 4 | integer 8 8 dptr | integer 8 8 bytes | integer 8 none hmod | integer 8 any name | .
 define cuModuleGetGlobal.status cuda |
 define cuModuleGetGlobal_v2.parameters 4 | integer 8 8 dptr | integer 8 8 bytes | integer 8 none hmod | integer 8 any name | .
 define cuModuleGetGlobal_v2.status cuda |
-define cuLinkCreate.parameters 4 | integer 4 any numOptions | integer 8 4 options | integer 8 8 optionValues | integer 8 8 stateOut | .
+define cuLinkCreate.parameters 4 | integer 4 number numOptions | integer 8 4 options | integer 8 8 optionValues | integer 8 8 stateOut | .
 define cuLinkCreate.status cuda |
-define cuLinkCreate_v2.parameters 4 | integer 4 any numOptions | integer 8 4 options | integer 8 8 optionValues | integer 8 8 stateOut | .
+define cuLinkCreate_v2.parameters 4 | integer 4 number numOptions | integer 8 4 options | integer 8 8 optionValues | integer 8 8 stateOut | .
 define cuLinkCreate_v2.status cuda |
-define cuLinkAddData.parameters 8 | integer 8 none state | integer 4 any type | integer 8 any data | integer 8 any size | integer 8 any name | integer 4 any numOptions | integer 8 4 options | integer 8 8 optionValues | .
+define cuLinkAddData.parameters 8 | integer 8 none state | integer 4 number type | integer 8 any data | integer 8 number size | integer 8 any name | integer 4 number numOptions | integer 8 4 options | integer 8 8 optionValues | .
 define cuLinkAddData.status cuda |
-define cuLinkAddData_v2.parameters 8 | integer 8 none state | integer 4 any type | integer 8 any data | integer 8 any size | integer 8 any name | integer 4 any numOptions | integer 8 4 options | integer 8 8 optionValues | .
+define cuLinkAddData_v2.parameters 8 | integer 8 none state | integer 4 number type | integer 8 any data | integer 8 number size | integer 8 any name | integer 4 number numOptions | integer 8 4 options | integer 8 8 optionValues | .
 define cuLinkAddData_v2.status cuda |
-define cuLinkAddFile.parameters 6 | integer 8 none state | integer 4 any type | integer 8 any path | integer 4 any numOptions | integer 8 4 options | integer 8 8 optionValues | .
+define cuLinkAddFile.parameters 6 | integer 8 none state | integer 4 number type | integer 8 any path | integer 4 number numOptions | integer 8 4 options | integer 8 8 optionValues | .
 define cuLinkAddFile.status cuda |
-define cuLinkAddFile_v2.parameters 6 | integer 8 none state | integer 4 any type | integer 8 any path | integer 4 any numOptions | integer 8 4 options | integer 8 8 optionValues | .
+define cuLinkAddFile_v2.parameters 6 | integer 8 none state | integer 4 number type | integer 8 any path | integer 4 number numOptions | integer 8 4 options | integer 8 8 optionValues | .
 define cuLinkAddFile_v2.status cuda |
 define cuLinkComplete.parameters 3 | integer 8 none state | integer 8 8 cubinOut | integer 8 8 sizeOut | .
 define cuLinkComplete.status cuda |
@@ -171,9 +171,9 @@ define cuModuleGetTexRef.parameters 3 | integer 8 8 pTexRef | integer 8 none hmo
 define cuModuleGetTexRef.status cuda |
 define cuModuleGetSurfRef.parameters 3 | integer 8 8 pSurfRef | integer 8 none hmod | integer 8 any name | .
 define cuModuleGetSurfRef.status cuda |
-define cuLibraryLoadData.parameters 8 | integer 8 8 library | integer 8 any code | integer 8 4 jitOptions | integer 8 8 jitOptionsValues | integer 4 any numJitOptions | integer 8 4 libraryOptions | integer 8 8 libraryOptionValues | integer 4 any numLibraryOptions | .
+define cuLibraryLoadData.parameters 8 | integer 8 8 library | integer 8 any code | integer 8 4 jitOptions | integer 8 8 jitOptionsValues | integer 4 number numJitOptions | integer 8 4 libraryOptions | integer 8 8 libraryOptionValues | integer 4 number numLibraryOptions | .
 define cuLibraryLoadData.status cuda |
-define cuLibraryLoadFromFile.parameters 8 | integer 8 8 library | integer 8 any fileName | integer 8 4 jitOptions | integer 8 8 jitOptionsValues | integer 4 any numJitOptions | integer 8 4 libraryOptions | integer 8 8 libraryOptionValues | integer 4 any numLibraryOptions | .
+define cuLibraryLoadFromFile.parameters 8 | integer 8 8 library | integer 8 any fileName | integer 8 4 jitOptions | integer 8 8 jitOptionsValues | integer 4 number numJitOptions | integer 8 4 libraryOptions | integer 8 8 libraryOptionValues | integer 4 number numLibraryOptions | .
 define cuLibraryLoadFromFile.status cuda |
 define cuLibraryUnload.parameters 1 | integer 8 none library | .
 define cuLibraryUnload.status cuda |
@@ -181,7 +181,7 @@ define cuLibraryGetKernel.parameters 3 | integer 8 8 pKernel | integer 8 none li
 define cuLibraryGetKernel.status cuda |
 define cuLibraryGetKernelCount.parameters 2 | integer 8 4 count | integer 8 none lib | .
 define cuLibraryGetKernelCount.status cuda |
-define cuLibraryEnumerateKernels.parameters 3 | integer 8 8 kernels | integer 4 any numKernels | integer 8 none lib | .
+define cuLibraryEnumerateKernels.parameters 3 | integer 8 8 kernels | integer 4 number numKernels | integer 8 none lib | .
 define cuLibraryEnumerateKernels.status cuda |
 define cuLibraryGetModule.parameters 2 | integer 8 8 pMod | integer 8 none library | .
 define cuLibraryGetModule.status cuda |
@@ -195,113 +195,113 @@ define cuLibraryGetManaged.parameters 4 | integer 8 8 dptr | integer 8 8 bytes |
 define cuLibraryGetManaged.status cuda |
 define cuLibraryGetUnifiedFunction.parameters 3 | integer 8 8 fptr | integer 8 none library | integer 8 any symbol | .
 define cuLibraryGetUnifiedFunction.status cuda |
-define cuKernelGetAttribute.parameters 4 | integer 8 4 pi | integer 4 any attrib | integer 8 none kernel | integer 4 any dev | .
+define cuKernelGetAttribute.parameters 4 | integer 8 4 pi | integer 4 number attrib | integer 8 none kernel | integer 4 number dev | .
 define cuKernelGetAttribute.status cuda |
-define cuKernelSetAttribute.parameters 4 | integer 4 any attrib | integer 4 any val | integer 8 none kernel | integer 4 any dev | .
+define cuKernelSetAttribute.parameters 4 | integer 4 number attrib | integer 4 number val | integer 8 none kernel | integer 4 number dev | .
 define cuKernelSetAttribute.status cuda |
-define cuKernelSetCacheConfig.parameters 3 | integer 8 none kernel | integer 4 any config | integer 4 any dev | .
+define cuKernelSetCacheConfig.parameters 3 | integer 8 none kernel | integer 4 number config | integer 4 number dev | .
 define cuKernelSetCacheConfig.status cuda |
 define cuKernelGetName.parameters 2 | integer 8 8 name | integer 8 none hfunc | .
 define cuKernelGetName.status cuda |
-define cuKernelGetParamInfo.parameters 4 | integer 8 none kernel | integer 8 any paramIndex | integer 8 8 paramOffset | integer 8 8 paramSize | .
+define cuKernelGetParamInfo.parameters 4 | integer 8 none kernel | integer 8 number paramIndex | integer 8 8 paramOffset | integer 8 8 paramSize | .
 define cuKernelGetParamInfo.status cuda |
 define cuMemGetInfo.parameters 2 | integer 8 8 free | integer 8 8 total | .
 define cuMemGetInfo.status cuda |
 define cuMemGetInfo_v2.parameters 2 | integer 8 8 free | integer 8 8 total | .
 define cuMemGetInfo_v2.status cuda |
-define cuMemAlloc.parameters 2 | integer 8 8 dptr | integer 8 any bytesize | .
+define cuMemAlloc.parameters 2 | integer 8 8 dptr | integer 8 number bytesize | .
 define cuMemAlloc.status cuda |
-define cuMemAlloc_v2.parameters 2 | integer 8 8 dptr | integer 8 any bytesize | .
+define cuMemAlloc_v2.parameters 2 | integer 8 8 dptr | integer 8 number bytesize | .
 define cuMemAlloc_v2.status cuda |
-define cuMemAllocPitch.parameters 5 | integer 8 8 dptr | integer 8 8 pPitch | integer 8 any WidthInBytes | integer 8 any Height | integer 4 any ElementSizeBytes | .
+define cuMemAllocPitch.parameters 5 | integer 8 8 dptr | integer 8 8 pPitch | integer 8 number WidthInBytes | integer 8 number Height | integer 4 number ElementSizeBytes | .
 define cuMemAllocPitch.status cuda |
-define cuMemAllocPitch_v2.parameters 5 | integer 8 8 dptr | integer 8 8 pPitch | integer 8 any WidthInBytes | integer 8 any Height | integer 4 any ElementSizeBytes | .
+define cuMemAllocPitch_v2.parameters 5 | integer 8 8 dptr | integer 8 8 pPitch | integer 8 number WidthInBytes | integer 8 number Height | integer 4 number ElementSizeBytes | .
 define cuMemAllocPitch_v2.status cuda |
-define cuMemFree.parameters 1 | integer 8 any dptr | .
+define cuMemFree.parameters 1 | integer 8 number dptr | .
 define cuMemFree.status cuda |
-define cuMemFree_v2.parameters 1 | integer 8 any dptr | .
+define cuMemFree_v2.parameters 1 | integer 8 number dptr | .
 define cuMemFree_v2.status cuda |
-define cuMemGetAddressRange.parameters 3 | integer 8 8 pbase | integer 8 8 psize | integer 8 any dptr | .
+define cuMemGetAddressRange.parameters 3 | integer 8 8 pbase | integer 8 8 psize | integer 8 number dptr | .
 define cuMemGetAddressRange.status cuda |
-define cuMemGetAddressRange_v2.parameters 3 | integer 8 8 pbase | integer 8 8 psize | integer 8 any dptr | .
+define cuMemGetAddressRange_v2.parameters 3 | integer 8 8 pbase | integer 8 8 psize | integer 8 number dptr | .
 define cuMemGetAddressRange_v2.status cuda |
-define cuMemAllocHost.parameters 2 | integer 8 8 pp | integer 8 any bytesize | .
+define cuMemAllocHost.parameters 2 | integer 8 8 pp | integer 8 number bytesize | .
 define cuMemAllocHost.status cuda |
-define cuMemAllocHost_v2.parameters 2 | integer 8 8 pp | integer 8 any bytesize | .
+define cuMemAllocHost_v2.parameters 2 | integer 8 8 pp | integer 8 number bytesize | .
 define cuMemAllocHost_v2.status cuda |
 define cuMemFreeHost.parameters 1 | integer 8 any p | .
 define cuMemFreeHost.status cuda |
-define cuMemHostAlloc.parameters 3 | integer 8 8 pp | integer 8 any bytesize | integer 4 any Flags | .
+define cuMemHostAlloc.parameters 3 | integer 8 8 pp | integer 8 number bytesize | integer 4 number Flags | .
 define cuMemHostAlloc.status cuda |
-define cuMemHostGetDevicePointer.parameters 3 | integer 8 8 pdptr | integer 8 any p | integer 4 any Flags | .
+define cuMemHostGetDevicePointer.parameters 3 | integer 8 8 pdptr | integer 8 any p | integer 4 number Flags | .
 define cuMemHostGetDevicePointer.status cuda |
-define cuMemHostGetDevicePointer_v2.parameters 3 | integer 8 8 pdptr | integer 8 any p | integer 4 any Flags | .
+define cuMemHostGetDevicePointer_v2.parameters 3 | integer 8 8 pdptr | integer 8 any p | integer 4 number Flags | .
 define cuMemHostGetDevicePointer_v2.status cuda |
 define cuMemHostGetFlags.parameters 2 | integer 8 4 pFlags | integer 8 any p | .
 define cuMemHostGetFlags.status cuda |
-define cuMemAllocManaged.parameters 3 | integer 8 8 dptr | integer 8 any bytesize | integer 4 any flags | .
+define cuMemAllocManaged.parameters 3 | integer 8 8 dptr | integer 8 number bytesize | integer 4 number flags | .
 define cuMemAllocManaged.status cuda |
-define cuDeviceRegisterAsyncNotification.parameters 4 | integer 4 any device | integer 8 any callbackFunc | integer 8 any userData | integer 8 8 callback | .
+define cuDeviceRegisterAsyncNotification.parameters 4 | integer 4 number device | integer 8 any callbackFunc | integer 8 any userData | integer 8 8 callback | .
 define cuDeviceRegisterAsyncNotification.status cuda |
-define cuDeviceUnregisterAsyncNotification.parameters 2 | integer 4 any device | integer 8 none callback | .
+define cuDeviceUnregisterAsyncNotification.parameters 2 | integer 4 number device | integer 8 none callback | .
 define cuDeviceUnregisterAsyncNotification.status cuda |
 define cuDeviceGetByPCIBusId.parameters 2 | integer 8 4 dev | integer 8 any pciBusId | .
 define cuDeviceGetByPCIBusId.status cuda |
-define cuDeviceGetPCIBusId.parameters 3 | integer 8 any pciBusId | integer 4 any len | integer 4 any dev | .
+define cuDeviceGetPCIBusId.parameters 3 | integer 8 any pciBusId | integer 4 number len | integer 4 number dev | .
 define cuDeviceGetPCIBusId.status cuda |
 define cuIpcGetEventHandle.parameters 2 | integer 8 struct pHandle | integer 8 none event | .
 define cuIpcGetEventHandle.status cuda |
 define cuIpcOpenEventHandle.parameters 2 | integer 8 8 phEvent | struct 64 0 handle | .
 define cuIpcOpenEventHandle.status cuda |
-define cuIpcGetMemHandle.parameters 2 | integer 8 struct pHandle | integer 8 any dptr | .
+define cuIpcGetMemHandle.parameters 2 | integer 8 struct pHandle | integer 8 number dptr | .
 define cuIpcGetMemHandle.status cuda |
-define cuIpcOpenMemHandle.parameters 3 | integer 8 8 pdptr | struct 64 0 handle | integer 4 any Flags | .
+define cuIpcOpenMemHandle.parameters 3 | integer 8 8 pdptr | struct 64 0 handle | integer 4 number Flags | .
 define cuIpcOpenMemHandle.status cuda |
-define cuIpcOpenMemHandle_v2.parameters 3 | integer 8 8 pdptr | struct 64 0 handle | integer 4 any Flags | .
+define cuIpcOpenMemHandle_v2.parameters 3 | integer 8 8 pdptr | struct 64 0 handle | integer 4 number Flags | .
 define cuIpcOpenMemHandle_v2.status cuda |
-define cuIpcCloseMemHandle.parameters 1 | integer 8 any dptr | .
+define cuIpcCloseMemHandle.parameters 1 | integer 8 number dptr | .
 define cuIpcCloseMemHandle.status cuda |
-define cuMemHostRegister.parameters 3 | integer 8 any p | integer 8 any bytesize | integer 4 any Flags | .
+define cuMemHostRegister.parameters 3 | integer 8 any p | integer 8 number bytesize | integer 4 number Flags | .
 define cuMemHostRegister.status cuda |
-define cuMemHostRegister_v2.parameters 3 | integer 8 any p | integer 8 any bytesize | integer 4 any Flags | .
+define cuMemHostRegister_v2.parameters 3 | integer 8 any p | integer 8 number bytesize | integer 4 number Flags | .
 define cuMemHostRegister_v2.status cuda |
 define cuMemHostUnregister.parameters 1 | integer 8 any p | .
 define cuMemHostUnregister.status cuda |
-define cuMemcpy.parameters 3 | integer 8 any dst | integer 8 any src | integer 8 any ByteCount | .
+define cuMemcpy.parameters 3 | integer 8 number dst | integer 8 number src | integer 8 number ByteCount | .
 define cuMemcpy.status cuda |
-define cuMemcpyPeer.parameters 5 | integer 8 any dstDevice | integer 8 none dstContext | integer 8 any srcDevice | integer 8 none srcContext | integer 8 any ByteCount | .
+define cuMemcpyPeer.parameters 5 | integer 8 number dstDevice | integer 8 none dstContext | integer 8 number srcDevice | integer 8 none srcContext | integer 8 number ByteCount | .
 define cuMemcpyPeer.status cuda |
-define cuMemcpyHtoD.parameters 3 | integer 8 any dstDevice | integer 8 any srcHost | integer 8 any ByteCount | .
+define cuMemcpyHtoD.parameters 3 | integer 8 number dstDevice | integer 8 any srcHost | integer 8 number ByteCount | .
 define cuMemcpyHtoD.status cuda |
-define cuMemcpyHtoD_v2.parameters 3 | integer 8 any dstDevice | integer 8 any srcHost | integer 8 any ByteCount | .
+define cuMemcpyHtoD_v2.parameters 3 | integer 8 number dstDevice | integer 8 any srcHost | integer 8 number ByteCount | .
 define cuMemcpyHtoD_v2.status cuda |
-define cuMemcpyDtoH.parameters 3 | integer 8 any dstHost | integer 8 any srcDevice | integer 8 any ByteCount | .
+define cuMemcpyDtoH.parameters 3 | integer 8 any dstHost | integer 8 number srcDevice | integer 8 number ByteCount | .
 define cuMemcpyDtoH.status cuda |
-define cuMemcpyDtoH_v2.parameters 3 | integer 8 any dstHost | integer 8 any srcDevice | integer 8 any ByteCount | .
+define cuMemcpyDtoH_v2.parameters 3 | integer 8 any dstHost | integer 8 number srcDevice | integer 8 number ByteCount | .
 define cuMemcpyDtoH_v2.status cuda |
-define cuMemcpyDtoD.parameters 3 | integer 8 any dstDevice | integer 8 any srcDevice | integer 8 any ByteCount | .
+define cuMemcpyDtoD.parameters 3 | integer 8 number dstDevice | integer 8 number srcDevice | integer 8 number ByteCount | .
 define cuMemcpyDtoD.status cuda |
-define cuMemcpyDtoD_v2.parameters 3 | integer 8 any dstDevice | integer 8 any srcDevice | integer 8 any ByteCount | .
+define cuMemcpyDtoD_v2.parameters 3 | integer 8 number dstDevice | integer 8 number srcDevice | integer 8 number ByteCount | .
 define cuMemcpyDtoD_v2.status cuda |
-define cuMemcpyDtoA.parameters 4 | integer 8 none dstArray | integer 8 any dstOffset | integer 8 any srcDevice | integer 8 any ByteCount | .
+define cuMemcpyDtoA.parameters 4 | integer 8 none dstArray | integer 8 number dstOffset | integer 8 number srcDevice | integer 8 number ByteCount | .
 define cuMemcpyDtoA.status cuda |
-define cuMemcpyDtoA_v2.parameters 4 | integer 8 none dstArray | integer 8 any dstOffset | integer 8 any srcDevice | integer 8 any ByteCount | .
+define cuMemcpyDtoA_v2.parameters 4 | integer 8 none dstArray | integer 8 number dstOffset | integer 8 number srcDevice | integer 8 number ByteCount | .
 define cuMemcpyDtoA_v2.status cuda |
-define cuMemcpyAtoD.parameters 4 | integer 8 any dstDevice | integer 8 none srcArray | integer 8 any srcOffset | integer 8 any ByteCount | .
+define cuMemcpyAtoD.parameters 4 | integer 8 number dstDevice | integer 8 none srcArray | integer 8 number srcOffset | integer 8 number ByteCount | .
 define cuMemcpyAtoD.status cuda |
-define cuMemcpyAtoD_v2.parameters 4 | integer 8 any dstDevice | integer 8 none srcArray | integer 8 any srcOffset | integer 8 any ByteCount | .
+define cuMemcpyAtoD_v2.parameters 4 | integer 8 number dstDevice | integer 8 none srcArray | integer 8 number srcOffset | integer 8 number ByteCount | .
 define cuMemcpyAtoD_v2.status cuda |
-define cuMemcpyHtoA.parameters 4 | integer 8 none dstArray | integer 8 any dstOffset | integer 8 any srcHost | integer 8 any ByteCount | .
+define cuMemcpyHtoA.parameters 4 | integer 8 none dstArray | integer 8 number dstOffset | integer 8 any srcHost | integer 8 number ByteCount | .
 define cuMemcpyHtoA.status cuda |
-define cuMemcpyHtoA_v2.parameters 4 | integer 8 none dstArray | integer 8 any dstOffset | integer 8 any srcHost | integer 8 any ByteCount | .
+define cuMemcpyHtoA_v2.parameters 4 | integer 8 none dstArray | integer 8 number dstOffset | integer 8 any srcHost | integer 8 number ByteCount | .
 define cuMemcpyHtoA_v2.status cuda |
-define cuMemcpyAtoH.parameters 4 | integer 8 any dstHost | integer 8 none srcArray | integer 8 any srcOffset | integer 8 any ByteCount | .
+define cuMemcpyAtoH.parameters 4 | integer 8 any dstHost | integer 8 none srcArray | integer 8 number srcOffset | integer 8 number ByteCount | .
 define cuMemcpyAtoH.status cuda |
-define cuMemcpyAtoH_v2.parameters 4 | integer 8 any dstHost | integer 8 none srcArray | integer 8 any srcOffset | integer 8 any ByteCount | .
+define cuMemcpyAtoH_v2.parameters 4 | integer 8 any dstHost | integer 8 none srcArray | integer 8 number srcOffset | integer 8 number ByteCount | .
 define cuMemcpyAtoH_v2.status cuda |
-define cuMemcpyAtoA.parameters 5 | integer 8 none dstArray | integer 8 any dstOffset | integer 8 none srcArray | integer 8 any srcOffset | integer 8 any ByteCount | .
+define cuMemcpyAtoA.parameters 5 | integer 8 none dstArray | integer 8 number dstOffset | integer 8 none srcArray | integer 8 number srcOffset | integer 8 number ByteCount | .
 define cuMemcpyAtoA.status cuda |
-define cuMemcpyAtoA_v2.parameters 5 | integer 8 none dstArray | integer 8 any dstOffset | integer 8 none srcArray | integer 8 any srcOffset | integer 8 any ByteCount | .
+define cuMemcpyAtoA_v2.parameters 5 | integer 8 none dstArray | integer 8 number dstOffset | integer 8 none srcArray | integer 8 number srcOffset | integer 8 number ByteCount | .
 define cuMemcpyAtoA_v2.status cuda |
 define cuMemcpy2D.parameters 1 | integer 8 struct pCopy | .
 define cuMemcpy2D.status cuda |
@@ -317,29 +317,29 @@ define cuMemcpy3D_v2.parameters 1 | integer 8 struct pCopy | .
 define cuMemcpy3D_v2.status cuda |
 define cuMemcpy3DPeer.parameters 1 | integer 8 struct pCopy | .
 define cuMemcpy3DPeer.status cuda |
-define cuMemcpyAsync.parameters 4 | integer 8 any dst | integer 8 any src | integer 8 any ByteCount | integer 8 none hStream | .
+define cuMemcpyAsync.parameters 4 | integer 8 number dst | integer 8 number src | integer 8 number ByteCount | integer 8 none hStream | .
 define cuMemcpyAsync.status cuda |
-define cuMemcpyPeerAsync.parameters 6 | integer 8 any dstDevice | integer 8 none dstContext | integer 8 any srcDevice | integer 8 none srcContext | integer 8 any ByteCount | integer 8 none hStream | .
+define cuMemcpyPeerAsync.parameters 6 | integer 8 number dstDevice | integer 8 none dstContext | integer 8 number srcDevice | integer 8 none srcContext | integer 8 number ByteCount | integer 8 none hStream | .
 define cuMemcpyPeerAsync.status cuda |
-define cuMemcpyHtoDAsync.parameters 4 | integer 8 any dstDevice | integer 8 any srcHost | integer 8 any ByteCount | integer 8 none hStream | .
+define cuMemcpyHtoDAsync.parameters 4 | integer 8 number dstDevice | integer 8 any srcHost | integer 8 number ByteCount | integer 8 none hStream | .
 define cuMemcpyHtoDAsync.status cuda |
-define cuMemcpyHtoDAsync_v2.parameters 4 | integer 8 any dstDevice | integer 8 any srcHost | integer 8 any ByteCount | integer 8 none hStream | .
+define cuMemcpyHtoDAsync_v2.parameters 4 | integer 8 number dstDevice | integer 8 any srcHost | integer 8 number ByteCount | integer 8 none hStream | .
 define cuMemcpyHtoDAsync_v2.status cuda |
-define cuMemcpyDtoHAsync.parameters 4 | integer 8 any dstHost | integer 8 any srcDevice | integer 8 any ByteCount | integer 8 none hStream | .
+define cuMemcpyDtoHAsync.parameters 4 | integer 8 any dstHost | integer 8 number srcDevice | integer 8 number ByteCount | integer 8 none hStream | .
 define cuMemcpyDtoHAsync.status cuda |
-define cuMemcpyDtoHAsync_v2.parameters 4 | integer 8 any dstHost | integer 8 any srcDevice | integer 8 any ByteCount | integer 8 none hStream | .
+define cuMemcpyDtoHAsync_v2.parameters 4 | integer 8 any dstHost | integer 8 number srcDevice | integer 8 number ByteCount | integer 8 none hStream | .
 define cuMemcpyDtoHAsync_v2.status cuda |
-define cuMemcpyDtoDAsync.parameters 4 | integer 8 any dstDevice | integer 8 any srcDevice | integer 8 any ByteCount | integer 8 none hStream | .
+define cuMemcpyDtoDAsync.parameters 4 | integer 8 number dstDevice | integer 8 number srcDevice | integer 8 number ByteCount | integer 8 none hStream | .
 define cuMemcpyDtoDAsync.status cuda |
-define cuMemcpyDtoDAsync_v2.parameters 4 | integer 8 any dstDevice | integer 8 any srcDevice | integer 8 any ByteCount | integer 8 none hStream | .
+define cuMemcpyDtoDAsync_v2.parameters 4 | integer 8 number dstDevice | integer 8 number srcDevice | integer 8 number ByteCount | integer 8 none hStream | .
 define cuMemcpyDtoDAsync_v2.status cuda |
-define cuMemcpyHtoAAsync.parameters 5 | integer 8 none dstArray | integer 8 any dstOffset | integer 8 any srcHost | integer 8 any ByteCount | integer 8 none hStream | .
+define cuMemcpyHtoAAsync.parameters 5 | integer 8 none dstArray | integer 8 number dstOffset | integer 8 any srcHost | integer 8 number ByteCount | integer 8 none hStream | .
 define cuMemcpyHtoAAsync.status cuda |
-define cuMemcpyHtoAAsync_v2.parameters 5 | integer 8 none dstArray | integer 8 any dstOffset | integer 8 any srcHost | integer 8 any ByteCount | integer 8 none hStream | .
+define cuMemcpyHtoAAsync_v2.parameters 5 | integer 8 none dstArray | integer 8 number dstOffset | integer 8 any srcHost | integer 8 number ByteCount | integer 8 none hStream | .
 define cuMemcpyHtoAAsync_v2.status cuda |
-define cuMemcpyAtoHAsync.parameters 5 | integer 8 any dstHost | integer 8 none srcArray | integer 8 any srcOffset | integer 8 any ByteCount | integer 8 none hStream | .
+define cuMemcpyAtoHAsync.parameters 5 | integer 8 any dstHost | integer 8 none srcArray | integer 8 number srcOffset | integer 8 number ByteCount | integer 8 none hStream | .
 define cuMemcpyAtoHAsync.status cuda |
-define cuMemcpyAtoHAsync_v2.parameters 5 | integer 8 any dstHost | integer 8 none srcArray | integer 8 any srcOffset | integer 8 any ByteCount | integer 8 none hStream | .
+define cuMemcpyAtoHAsync_v2.parameters 5 | integer 8 any dstHost | integer 8 none srcArray | integer 8 number srcOffset | integer 8 number ByteCount | integer 8 none hStream | .
 define cuMemcpyAtoHAsync_v2.status cuda |
 define cuMemcpy2DAsync.parameters 2 | integer 8 struct pCopy | integer 8 none hStream | .
 define cuMemcpy2DAsync.status cuda |
@@ -351,49 +351,49 @@ define cuMemcpy3DAsync_v2.parameters 2 | integer 8 struct pCopy | integer 8 none
 define cuMemcpy3DAsync_v2.status cuda |
 define cuMemcpy3DPeerAsync.parameters 2 | integer 8 struct pCopy | integer 8 none hStream | .
 define cuMemcpy3DPeerAsync.status cuda |
-define cuMemcpyBatchAsync.parameters 8 | integer 8 8 dsts | integer 8 8 srcs | integer 8 8 sizes | integer 8 any count | integer 8 struct attrs | integer 8 8 attrsIdxs | integer 8 any numAttrs | integer 8 none hStream | .
+define cuMemcpyBatchAsync.parameters 8 | integer 8 8 dsts | integer 8 8 srcs | integer 8 8 sizes | integer 8 number count | integer 8 struct attrs | integer 8 8 attrsIdxs | integer 8 number numAttrs | integer 8 none hStream | .
 define cuMemcpyBatchAsync.status cuda |
-define cuMemcpyBatchAsync_v2.parameters 8 | integer 8 8 dsts | integer 8 8 srcs | integer 8 8 sizes | integer 8 any count | integer 8 struct attrs | integer 8 8 attrsIdxs | integer 8 any numAttrs | integer 8 none hStream | .
+define cuMemcpyBatchAsync_v2.parameters 8 | integer 8 8 dsts | integer 8 8 srcs | integer 8 8 sizes | integer 8 number count | integer 8 struct attrs | integer 8 8 attrsIdxs | integer 8 number numAttrs | integer 8 none hStream | .
 define cuMemcpyBatchAsync_v2.status cuda |
-define cuMemcpy3DBatchAsync.parameters 4 | integer 8 any numOps | integer 8 struct opList | integer 8 any flags | integer 8 none hStream | .
+define cuMemcpy3DBatchAsync.parameters 4 | integer 8 number numOps | integer 8 struct opList | integer 8 number flags | integer 8 none hStream | .
 define cuMemcpy3DBatchAsync.status cuda |
-define cuMemcpy3DBatchAsync_v2.parameters 4 | integer 8 any numOps | integer 8 struct opList | integer 8 any flags | integer 8 none hStream | .
+define cuMemcpy3DBatchAsync_v2.parameters 4 | integer 8 number numOps | integer 8 struct opList | integer 8 number flags | integer 8 none hStream | .
 define cuMemcpy3DBatchAsync_v2.status cuda |
-define cuMemsetD8.parameters 3 | integer 8 any dstDevice | narrow 1 0 uc | integer 8 any N | .
+define cuMemsetD8.parameters 3 | integer 8 number dstDevice | narrow 1 0 uc | integer 8 number N | .
 define cuMemsetD8.status cuda |
-define cuMemsetD8_v2.parameters 3 | integer 8 any dstDevice | narrow 1 0 uc | integer 8 any N | .
+define cuMemsetD8_v2.parameters 3 | integer 8 number dstDevice | narrow 1 0 uc | integer 8 number N | .
 define cuMemsetD8_v2.status cuda |
-define cuMemsetD16.parameters 3 | integer 8 any dstDevice | narrow 2 0 us | integer 8 any N | .
+define cuMemsetD16.parameters 3 | integer 8 number dstDevice | narrow 2 0 us | integer 8 number N | .
 define cuMemsetD16.status cuda |
-define cuMemsetD16_v2.parameters 3 | integer 8 any dstDevice | narrow 2 0 us | integer 8 any N | .
+define cuMemsetD16_v2.parameters 3 | integer 8 number dstDevice | narrow 2 0 us | integer 8 number N | .
 define cuMemsetD16_v2.status cuda |
-define cuMemsetD32.parameters 3 | integer 8 any dstDevice | integer 4 any ui | integer 8 any N | .
+define cuMemsetD32.parameters 3 | integer 8 number dstDevice | integer 4 number ui | integer 8 number N | .
 define cuMemsetD32.status cuda |
-define cuMemsetD32_v2.parameters 3 | integer 8 any dstDevice | integer 4 any ui | integer 8 any N | .
+define cuMemsetD32_v2.parameters 3 | integer 8 number dstDevice | integer 4 number ui | integer 8 number N | .
 define cuMemsetD32_v2.status cuda |
-define cuMemsetD2D8.parameters 5 | integer 8 any dstDevice | integer 8 any dstPitch | narrow 1 0 uc | integer 8 any Width | integer 8 any Height | .
+define cuMemsetD2D8.parameters 5 | integer 8 number dstDevice | integer 8 number dstPitch | narrow 1 0 uc | integer 8 number Width | integer 8 number Height | .
 define cuMemsetD2D8.status cuda |
-define cuMemsetD2D8_v2.parameters 5 | integer 8 any dstDevice | integer 8 any dstPitch | narrow 1 0 uc | integer 8 any Width | integer 8 any Height | .
+define cuMemsetD2D8_v2.parameters 5 | integer 8 number dstDevice | integer 8 number dstPitch | narrow 1 0 uc | integer 8 number Width | integer 8 number Height | .
 define cuMemsetD2D8_v2.status cuda |
-define cuMemsetD2D16.parameters 5 | integer 8 any dstDevice | integer 8 any dstPitch | narrow 2 0 us | integer 8 any Width | integer 8 any Height | .
+define cuMemsetD2D16.parameters 5 | integer 8 number dstDevice | integer 8 number dstPitch | narrow 2 0 us | integer 8 number Width | integer 8 number Height | .
 define cuMemsetD2D16.status cuda |
-define cuMemsetD2D16_v2.parameters 5 | integer 8 any dstDevice | integer 8 any dstPitch | narrow 2 0 us | integer 8 any Width | integer 8 any Height | .
+define cuMemsetD2D16_v2.parameters 5 | integer 8 number dstDevice | integer 8 number dstPitch | narrow 2 0 us | integer 8 number Width | integer 8 number Height | .
 define cuMemsetD2D16_v2.status cuda |
-define cuMemsetD2D32.parameters 5 | integer 8 any dstDevice | integer 8 any dstPitch | integer 4 any ui | integer 8 any Width | integer 8 any Height | .
+define cuMemsetD2D32.parameters 5 | integer 8 number dstDevice | integer 8 number dstPitch | integer 4 number ui | integer 8 number Width | integer 8 number Height | .
 define cuMemsetD2D32.status cuda |
-define cuMemsetD2D32_v2.parameters 5 | integer 8 any dstDevice | integer 8 any dstPitch | integer 4 any ui | integer 8 any Width | integer 8 any Height | .
+define cuMemsetD2D32_v2.parameters 5 | integer 8 number dstDevice | integer 8 number dstPitch | integer 4 number ui | integer 8 number Width | integer 8 number Height | .
 define cuMemsetD2D32_v2.status cuda |
-define cuMemsetD8Async.parameters 4 | integer 8 any dstDevice | narrow 1 0 uc | integer 8 any N | integer 8 none hStream | .
+define cuMemsetD8Async.parameters 4 | integer 8 number dstDevice | narrow 1 0 uc | integer 8 number N | integer 8 none hStream | .
 define cuMemsetD8Async.status cuda |
-define cuMemsetD16Async.parameters 4 | integer 8 any dstDevice | narrow 2 0 us | integer 8 any N | integer 8 none hStream | .
+define cuMemsetD16Async.parameters 4 | integer 8 number dstDevice | narrow 2 0 us | integer 8 number N | integer 8 none hStream | .
 define cuMemsetD16Async.status cuda |
-define cuMemsetD32Async.parameters 4 | integer 8 any dstDevice | integer 4 any ui | integer 8 any N | integer 8 none hStream | .
+define cuMemsetD32Async.parameters 4 | integer 8 number dstDevice | integer 4 number ui | integer 8 number N | integer 8 none hStream | .
 define cuMemsetD32Async.status cuda |
-define cuMemsetD2D8Async.parameters 6 | integer 8 any dstDevice | integer 8 any dstPitch | narrow 1 0 uc | integer 8 any Width | integer 8 any Height | integer 8 none hStream | .
+define cuMemsetD2D8Async.parameters 6 | integer 8 number dstDevice | integer 8 number dstPitch | narrow 1 0 uc | integer 8 number Width | integer 8 number Height | integer 8 none hStream | .
 define cuMemsetD2D8Async.status cuda |
-define cuMemsetD2D16Async.parameters 6 | integer 8 any dstDevice | integer 8 any dstPitch | narrow 2 0 us | integer 8 any Width | integer 8 any Height | integer 8 none hStream | .
+define cuMemsetD2D16Async.parameters 6 | integer 8 number dstDevice | integer 8 number dstPitch | narrow 2 0 us | integer 8 number Width | integer 8 number Height | integer 8 none hStream | .
 define cuMemsetD2D16Async.status cuda |
-define cuMemsetD2D32Async.parameters 6 | integer 8 any dstDevice | integer 8 any dstPitch | integer 4 any ui | integer 8 any Width | integer 8 any Height | integer 8 none hStream | .
+define cuMemsetD2D32Async.parameters 6 | integer 8 number dstDevice | integer 8 number dstPitch | integer 4 number ui | integer 8 number Width | integer 8 number Height | integer 8 none hStream | .
 define cuMemsetD2D32Async.status cuda |
 define cuArrayCreate.parameters 2 | integer 8 8 pHandle | integer 8 struct pAllocateArray | .
 define cuArrayCreate.status cuda |
@@ -407,11 +407,11 @@ define cuArrayGetSparseProperties.parameters 2 | integer 8 struct sparseProperti
 define cuArrayGetSparseProperties.status cuda |
 define cuMipmappedArrayGetSparseProperties.parameters 2 | integer 8 struct sparseProperties | integer 8 none mipmap | .
 define cuMipmappedArrayGetSparseProperties.status cuda |
-define cuArrayGetMemoryRequirements.parameters 3 | integer 8 struct memoryRequirements | integer 8 none array | integer 4 any device | .
+define cuArrayGetMemoryRequirements.parameters 3 | integer 8 struct memoryRequirements | integer 8 none array | integer 4 number device | .
 define cuArrayGetMemoryRequirements.status cuda |
-define cuMipmappedArrayGetMemoryRequirements.parameters 3 | integer 8 struct memoryRequirements | integer 8 none mipmap | integer 4 any device | .
+define cuMipmappedArrayGetMemoryRequirements.parameters 3 | integer 8 struct memoryRequirements | integer 8 none mipmap | integer 4 number device | .
 define cuMipmappedArrayGetMemoryRequirements.status cuda |
-define cuArrayGetPlane.parameters 3 | integer 8 8 pPlaneArray | integer 8 none hArray | integer 4 any planeIdx | .
+define cuArrayGetPlane.parameters 3 | integer 8 8 pPlaneArray | integer 8 none hArray | integer 4 number planeIdx | .
 define cuArrayGetPlane.status cuda |
 define cuArrayDestroy.parameters 1 | integer 8 none hArray | .
 define cuArrayDestroy.status cuda |
@@ -423,55 +423,55 @@ define cuArray3DGetDescriptor.parameters 2 | integer 8 struct pArrayDescriptor |
 define cuArray3DGetDescriptor.status cuda |
 define cuArray3DGetDescriptor_v2.parameters 2 | integer 8 struct pArrayDescriptor | integer 8 none hArray | .
 define cuArray3DGetDescriptor_v2.status cuda |
-define cuMipmappedArrayCreate.parameters 3 | integer 8 8 pHandle | integer 8 struct pMipmappedArrayDesc | integer 4 any numMipmapLevels | .
+define cuMipmappedArrayCreate.parameters 3 | integer 8 8 pHandle | integer 8 struct pMipmappedArrayDesc | integer 4 number numMipmapLevels | .
 define cuMipmappedArrayCreate.status cuda |
-define cuMipmappedArrayGetLevel.parameters 3 | integer 8 8 pLevelArray | integer 8 none hMipmappedArray | integer 4 any level | .
+define cuMipmappedArrayGetLevel.parameters 3 | integer 8 8 pLevelArray | integer 8 none hMipmappedArray | integer 4 number level | .
 define cuMipmappedArrayGetLevel.status cuda |
 define cuMipmappedArrayDestroy.parameters 1 | integer 8 none hMipmappedArray | .
 define cuMipmappedArrayDestroy.status cuda |
-define cuMemGetHandleForAddressRange.parameters 5 | integer 8 any handle | integer 8 any dptr | integer 8 any size | integer 4 any handleType | integer 8 any flags | .
+define cuMemGetHandleForAddressRange.parameters 5 | integer 8 any handle | integer 8 number dptr | integer 8 number size | integer 4 number handleType | integer 8 number flags | .
 define cuMemGetHandleForAddressRange.status cuda |
-define cuMemBatchDecompressAsync.parameters 5 | integer 8 struct paramsArray | integer 8 any count | integer 4 any flags | integer 8 8 errorIndex | integer 8 none stream | .
+define cuMemBatchDecompressAsync.parameters 5 | integer 8 struct paramsArray | integer 8 number count | integer 4 number flags | integer 8 8 errorIndex | integer 8 none stream | .
 define cuMemBatchDecompressAsync.status cuda |
-define cuMemAddressReserve.parameters 5 | integer 8 8 ptr | integer 8 any size | integer 8 any alignment | integer 8 any addr | integer 8 any flags | .
+define cuMemAddressReserve.parameters 5 | integer 8 8 ptr | integer 8 number size | integer 8 number alignment | integer 8 number addr | integer 8 number flags | .
 define cuMemAddressReserve.status cuda |
-define cuMemAddressFree.parameters 2 | integer 8 any ptr | integer 8 any size | .
+define cuMemAddressFree.parameters 2 | integer 8 number ptr | integer 8 number size | .
 define cuMemAddressFree.status cuda |
-define cuMemCreate.parameters 4 | integer 8 8 handle | integer 8 any size | integer 8 struct prop | integer 8 any flags | .
+define cuMemCreate.parameters 4 | integer 8 8 handle | integer 8 number size | integer 8 struct prop | integer 8 number flags | .
 define cuMemCreate.status cuda |
-define cuMemRelease.parameters 1 | integer 8 any handle | .
+define cuMemRelease.parameters 1 | integer 8 number handle | .
 define cuMemRelease.status cuda |
-define cuMemMap.parameters 5 | integer 8 any ptr | integer 8 any size | integer 8 any offset | integer 8 any handle | integer 8 any flags | .
+define cuMemMap.parameters 5 | integer 8 number ptr | integer 8 number size | integer 8 number offset | integer 8 number handle | integer 8 number flags | .
 define cuMemMap.status cuda |
-define cuMemMapArrayAsync.parameters 3 | integer 8 struct mapInfoList | integer 4 any count | integer 8 none hStream | .
+define cuMemMapArrayAsync.parameters 3 | integer 8 struct mapInfoList | integer 4 number count | integer 8 none hStream | .
 define cuMemMapArrayAsync.status cuda |
-define cuMemUnmap.parameters 2 | integer 8 any ptr | integer 8 any size | .
+define cuMemUnmap.parameters 2 | integer 8 number ptr | integer 8 number size | .
 define cuMemUnmap.status cuda |
-define cuMemSetAccess.parameters 4 | integer 8 any ptr | integer 8 any size | integer 8 struct desc | integer 8 any count | .
+define cuMemSetAccess.parameters 4 | integer 8 number ptr | integer 8 number size | integer 8 struct desc | integer 8 number count | .
 define cuMemSetAccess.status cuda |
-define cuMemGetAccess.parameters 3 | integer 8 8 flags | integer 8 struct location | integer 8 any ptr | .
+define cuMemGetAccess.parameters 3 | integer 8 8 flags | integer 8 struct location | integer 8 number ptr | .
 define cuMemGetAccess.status cuda |
-define cuMemExportToShareableHandle.parameters 4 | integer 8 any shareableHandle | integer 8 any handle | integer 4 any handleType | integer 8 any flags | .
+define cuMemExportToShareableHandle.parameters 4 | integer 8 any shareableHandle | integer 8 number handle | integer 4 number handleType | integer 8 number flags | .
 define cuMemExportToShareableHandle.status cuda |
-define cuMemImportFromShareableHandle.parameters 3 | integer 8 8 handle | integer 8 any osHandle | integer 4 any shHandleType | .
+define cuMemImportFromShareableHandle.parameters 3 | integer 8 8 handle | integer 8 any osHandle | integer 4 number shHandleType | .
 define cuMemImportFromShareableHandle.status cuda |
-define cuMemGetAllocationGranularity.parameters 3 | integer 8 8 granularity | integer 8 struct prop | integer 4 any option | .
+define cuMemGetAllocationGranularity.parameters 3 | integer 8 8 granularity | integer 8 struct prop | integer 4 number option | .
 define cuMemGetAllocationGranularity.status cuda |
-define cuMemGetAllocationPropertiesFromHandle.parameters 2 | integer 8 struct prop | integer 8 any handle | .
+define cuMemGetAllocationPropertiesFromHandle.parameters 2 | integer 8 struct prop | integer 8 number handle | .
 define cuMemGetAllocationPropertiesFromHandle.status cuda |
 define cuMemRetainAllocationHandle.parameters 2 | integer 8 8 handle | integer 8 any addr | .
 define cuMemRetainAllocationHandle.status cuda |
-define cuMemFreeAsync.parameters 2 | integer 8 any dptr | integer 8 none hStream | .
+define cuMemFreeAsync.parameters 2 | integer 8 number dptr | integer 8 none hStream | .
 define cuMemFreeAsync.status cuda |
-define cuMemAllocAsync.parameters 3 | integer 8 8 dptr | integer 8 any bytesize | integer 8 none hStream | .
+define cuMemAllocAsync.parameters 3 | integer 8 8 dptr | integer 8 number bytesize | integer 8 none hStream | .
 define cuMemAllocAsync.status cuda |
-define cuMemPoolTrimTo.parameters 2 | integer 8 none pool | integer 8 any minBytesToKeep | .
+define cuMemPoolTrimTo.parameters 2 | integer 8 none pool | integer 8 number minBytesToKeep | .
 define cuMemPoolTrimTo.status cuda |
-define cuMemPoolSetAttribute.parameters 3 | integer 8 none pool | integer 4 any attr | integer 8 any value | .
+define cuMemPoolSetAttribute.parameters 3 | integer 8 none pool | integer 4 number attr | integer 8 any value | .
 define cuMemPoolSetAttribute.status cuda |
-define cuMemPoolGetAttribute.parameters 3 | integer 8 none pool | integer 4 any attr | integer 8 any value | .
+define cuMemPoolGetAttribute.parameters 3 | integer 8 none pool | integer 4 number attr | integer 8 any value | .
 define cuMemPoolGetAttribute.status cuda |
-define cuMemPoolSetAccess.parameters 3 | integer 8 none pool | integer 8 struct map | integer 8 any count | .
+define cuMemPoolSetAccess.parameters 3 | integer 8 none pool | integer 8 struct map | integer 8 number count | .
 define cuMemPoolSetAccess.status cuda |
 define cuMemPoolGetAccess.parameters 3 | integer 8 4 flags | integer 8 none memPool | integer 8 struct location | .
 define cuMemPoolGetAccess.status cuda |
@@ -479,61 +479,61 @@ define cuMemPoolCreate.parameters 2 | integer 8 8 pool | integer 8 struct poolPr
 define cuMemPoolCreate.status cuda |
 define cuMemPoolDestroy.parameters 1 | integer 8 none pool | .
 define cuMemPoolDestroy.status cuda |
-define cuMemGetDefaultMemPool.parameters 3 | integer 8 8 pool_out | integer 8 struct location | integer 4 any type | .
+define cuMemGetDefaultMemPool.parameters 3 | integer 8 8 pool_out | integer 8 struct location | integer 4 number type | .
 define cuMemGetDefaultMemPool.status cuda |
-define cuMemGetMemPool.parameters 3 | integer 8 8 pool | integer 8 struct location | integer 4 any type | .
+define cuMemGetMemPool.parameters 3 | integer 8 8 pool | integer 8 struct location | integer 4 number type | .
 define cuMemGetMemPool.status cuda |
-define cuMemSetMemPool.parameters 3 | integer 8 struct location | integer 4 any type | integer 8 none pool | .
+define cuMemSetMemPool.parameters 3 | integer 8 struct location | integer 4 number type | integer 8 none pool | .
 define cuMemSetMemPool.status cuda |
-define cuMemAllocFromPoolAsync.parameters 4 | integer 8 8 dptr | integer 8 any bytesize | integer 8 none pool | integer 8 none hStream | .
+define cuMemAllocFromPoolAsync.parameters 4 | integer 8 8 dptr | integer 8 number bytesize | integer 8 none pool | integer 8 none hStream | .
 define cuMemAllocFromPoolAsync.status cuda |
-define cuMemPoolExportToShareableHandle.parameters 4 | integer 8 any handle_out | integer 8 none pool | integer 4 any handleType | integer 8 any flags | .
+define cuMemPoolExportToShareableHandle.parameters 4 | integer 8 any handle_out | integer 8 none pool | integer 4 number handleType | integer 8 number flags | .
 define cuMemPoolExportToShareableHandle.status cuda |
-define cuMemPoolImportFromShareableHandle.parameters 4 | integer 8 8 pool_out | integer 8 any handle | integer 4 any handleType | integer 8 any flags | .
+define cuMemPoolImportFromShareableHandle.parameters 4 | integer 8 8 pool_out | integer 8 any handle | integer 4 number handleType | integer 8 number flags | .
 define cuMemPoolImportFromShareableHandle.status cuda |
-define cuMemPoolExportPointer.parameters 2 | integer 8 struct shareData_out | integer 8 any ptr | .
+define cuMemPoolExportPointer.parameters 2 | integer 8 struct shareData_out | integer 8 number ptr | .
 define cuMemPoolExportPointer.status cuda |
 define cuMemPoolImportPointer.parameters 3 | integer 8 8 ptr_out | integer 8 none pool | integer 8 struct shareData | .
 define cuMemPoolImportPointer.status cuda |
 define cuMulticastCreate.parameters 2 | integer 8 8 mcHandle | integer 8 struct prop | .
 define cuMulticastCreate.status cuda |
-define cuMulticastAddDevice.parameters 2 | integer 8 any mcHandle | integer 4 any dev | .
+define cuMulticastAddDevice.parameters 2 | integer 8 number mcHandle | integer 4 number dev | .
 define cuMulticastAddDevice.status cuda |
-define cuMulticastBindMem.parameters 6 | integer 8 any mcHandle | integer 8 any mcOffset | integer 8 any memHandle | integer 8 any memOffset | integer 8 any size | integer 8 any flags | .
+define cuMulticastBindMem.parameters 6 | integer 8 number mcHandle | integer 8 number mcOffset | integer 8 number memHandle | integer 8 number memOffset | integer 8 number size | integer 8 number flags | .
 define cuMulticastBindMem.status cuda |
-define cuMulticastBindAddr.parameters 5 | integer 8 any mcHandle | integer 8 any mcOffset | integer 8 any memptr | integer 8 any size | integer 8 any flags | .
+define cuMulticastBindAddr.parameters 5 | integer 8 number mcHandle | integer 8 number mcOffset | integer 8 number memptr | integer 8 number size | integer 8 number flags | .
 define cuMulticastBindAddr.status cuda |
-define cuMulticastUnbind.parameters 4 | integer 8 any mcHandle | integer 4 any dev | integer 8 any mcOffset | integer 8 any size | .
+define cuMulticastUnbind.parameters 4 | integer 8 number mcHandle | integer 4 number dev | integer 8 number mcOffset | integer 8 number size | .
 define cuMulticastUnbind.status cuda |
-define cuMulticastGetGranularity.parameters 3 | integer 8 8 granularity | integer 8 struct prop | integer 4 any option | .
+define cuMulticastGetGranularity.parameters 3 | integer 8 8 granularity | integer 8 struct prop | integer 4 number option | .
 define cuMulticastGetGranularity.status cuda |
-define cuPointerGetAttribute.parameters 3 | integer 8 any data | integer 4 any attribute | integer 8 any ptr | .
+define cuPointerGetAttribute.parameters 3 | integer 8 any data | integer 4 number attribute | integer 8 number ptr | .
 define cuPointerGetAttribute.status cuda |
-define cuMemPrefetchAsync.parameters 5 | integer 8 any devPtr | integer 8 any count | struct 8 0 location | integer 4 any flags | integer 8 none hStream | .
+define cuMemPrefetchAsync.parameters 5 | integer 8 number devPtr | integer 8 number count | struct 8 0 location | integer 4 number flags | integer 8 none hStream | .
 define cuMemPrefetchAsync.status cuda |
-define cuMemPrefetchAsync_v2.parameters 5 | integer 8 any devPtr | integer 8 any count | struct 8 0 location | integer 4 any flags | integer 8 none hStream | .
+define cuMemPrefetchAsync_v2.parameters 5 | integer 8 number devPtr | integer 8 number count | struct 8 0 location | integer 4 number flags | integer 8 none hStream | .
 define cuMemPrefetchAsync_v2.status cuda |
-define cuMemAdvise.parameters 4 | integer 8 any devPtr | integer 8 any count | integer 4 any advice | struct 8 0 location | .
+define cuMemAdvise.parameters 4 | integer 8 number devPtr | integer 8 number count | integer 4 number advice | struct 8 0 location | .
 define cuMemAdvise.status cuda |
-define cuMemAdvise_v2.parameters 4 | integer 8 any devPtr | integer 8 any count | integer 4 any advice | struct 8 0 location | .
+define cuMemAdvise_v2.parameters 4 | integer 8 number devPtr | integer 8 number count | integer 4 number advice | struct 8 0 location | .
 define cuMemAdvise_v2.status cuda |
-define cuMemPrefetchBatchAsync.parameters 8 | integer 8 8 dptrs | integer 8 8 sizes | integer 8 any count | integer 8 struct prefetchLocs | integer 8 8 prefetchLocIdxs | integer 8 any numPrefetchLocs | integer 8 any flags | integer 8 none hStream | .
+define cuMemPrefetchBatchAsync.parameters 8 | integer 8 8 dptrs | integer 8 8 sizes | integer 8 number count | integer 8 struct prefetchLocs | integer 8 8 prefetchLocIdxs | integer 8 number numPrefetchLocs | integer 8 number flags | integer 8 none hStream | .
 define cuMemPrefetchBatchAsync.status cuda |
-define cuMemDiscardBatchAsync.parameters 5 | integer 8 8 dptrs | integer 8 8 sizes | integer 8 any count | integer 8 any flags | integer 8 none hStream | .
+define cuMemDiscardBatchAsync.parameters 5 | integer 8 8 dptrs | integer 8 8 sizes | integer 8 number count | integer 8 number flags | integer 8 none hStream | .
 define cuMemDiscardBatchAsync.status cuda |
-define cuMemDiscardAndPrefetchBatchAsync.parameters 8 | integer 8 8 dptrs | integer 8 8 sizes | integer 8 any count | integer 8 struct prefetchLocs | integer 8 8 prefetchLocIdxs | integer 8 any numPrefetchLocs | integer 8 any flags | integer 8 none hStream | .
+define cuMemDiscardAndPrefetchBatchAsync.parameters 8 | integer 8 8 dptrs | integer 8 8 sizes | integer 8 number count | integer 8 struct prefetchLocs | integer 8 8 prefetchLocIdxs | integer 8 number numPrefetchLocs | integer 8 number flags | integer 8 none hStream | .
 define cuMemDiscardAndPrefetchBatchAsync.status cuda |
-define cuMemRangeGetAttribute.parameters 5 | integer 8 any data | integer 8 any dataSize | integer 4 any attribute | integer 8 any devPtr | integer 8 any count | .
+define cuMemRangeGetAttribute.parameters 5 | integer 8 any data | integer 8 number dataSize | integer 4 number attribute | integer 8 number devPtr | integer 8 number count | .
 define cuMemRangeGetAttribute.status cuda |
-define cuMemRangeGetAttributes.parameters 6 | integer 8 8 data | integer 8 8 dataSizes | integer 8 4 attributes | integer 8 any numAttributes | integer 8 any devPtr | integer 8 any count | .
+define cuMemRangeGetAttributes.parameters 6 | integer 8 8 data | integer 8 8 dataSizes | integer 8 4 attributes | integer 8 number numAttributes | integer 8 number devPtr | integer 8 number count | .
 define cuMemRangeGetAttributes.status cuda |
-define cuPointerSetAttribute.parameters 3 | integer 8 any value | integer 4 any attribute | integer 8 any ptr | .
+define cuPointerSetAttribute.parameters 3 | integer 8 any value | integer 4 number attribute | integer 8 number ptr | .
 define cuPointerSetAttribute.status cuda |
-define cuPointerGetAttributes.parameters 4 | integer 4 any numAttributes | integer 8 4 attributes | integer 8 8 data | integer 8 any ptr | .
+define cuPointerGetAttributes.parameters 4 | integer 4 number numAttributes | integer 8 4 attributes | integer 8 8 data | integer 8 number ptr | .
 define cuPointerGetAttributes.status cuda |
-define cuStreamCreate.parameters 2 | integer 8 8 phStream | integer 4 any Flags | .
+define cuStreamCreate.parameters 2 | integer 8 8 phStream | integer 4 number Flags | .
 define cuStreamCreate.status cuda |
-define cuStreamCreateWithPriority.parameters 3 | integer 8 8 phStream | integer 4 any flags | integer 4 any priority | .
+define cuStreamCreateWithPriority.parameters 3 | integer 8 8 phStream | integer 4 number flags | integer 4 number priority | .
 define cuStreamCreateWithPriority.status cuda |
 define cuStreamGetPriority.parameters 2 | integer 8 none hStream | integer 8 4 priority | .
 define cuStreamGetPriority.status cuda |
@@ -547,15 +547,15 @@ define cuStreamGetCtx.parameters 2 | integer 8 none hStream | integer 8 8 pctx |
 define cuStreamGetCtx.status cuda |
 define cuStreamGetCtx_v2.parameters 3 | integer 8 none hStream | integer 8 8 pCtx | integer 8 8 pGreenCtx | .
 define cuStreamGetCtx_v2.status cuda |
-define cuStreamWaitEvent.parameters 3 | integer 8 none hStream | integer 8 none hEvent | integer 4 any Flags | .
+define cuStreamWaitEvent.parameters 3 | integer 8 none hStream | integer 8 none hEvent | integer 4 number Flags | .
 define cuStreamWaitEvent.status cuda |
-define cuStreamAddCallback.parameters 4 | integer 8 none hStream | integer 8 any callback | integer 8 any userData | integer 4 any flags | .
+define cuStreamAddCallback.parameters 4 | integer 8 none hStream | integer 8 any callback | integer 8 any userData | integer 4 number flags | .
 define cuStreamAddCallback.status cuda |
-define cuStreamBeginCapture.parameters 2 | integer 8 none hStream | integer 4 any mode | .
+define cuStreamBeginCapture.parameters 2 | integer 8 none hStream | integer 4 number mode | .
 define cuStreamBeginCapture.status cuda |
-define cuStreamBeginCapture_v2.parameters 2 | integer 8 none hStream | integer 4 any mode | .
+define cuStreamBeginCapture_v2.parameters 2 | integer 8 none hStream | integer 4 number mode | .
 define cuStreamBeginCapture_v2.status cuda |
-define cuStreamBeginCaptureToGraph.parameters 6 | integer 8 none hStream | integer 8 none hGraph | integer 8 8 dependencies | integer 8 struct dependencyData | integer 8 any numDependencies | integer 4 any mode | .
+define cuStreamBeginCaptureToGraph.parameters 6 | integer 8 none hStream | integer 8 none hGraph | integer 8 8 dependencies | integer 8 struct dependencyData | integer 8 number numDependencies | integer 4 number mode | .
 define cuStreamBeginCaptureToGraph.status cuda |
 define cuThreadExchangeStreamCaptureMode.parameters 1 | integer 8 4 mode | .
 define cuThreadExchangeStreamCaptureMode.status cuda |
@@ -567,11 +567,11 @@ define cuStreamGetCaptureInfo.parameters 7 | integer 8 none hStream | integer 8 
 define cuStreamGetCaptureInfo.status cuda |
 define cuStreamGetCaptureInfo_v3.parameters 7 | integer 8 none hStream | integer 8 4 captureStatus_out | integer 8 8 id_out | integer 8 8 graph_out | integer 8 8 dependencies_out | integer 8 8 edgeData_out | integer 8 8 numDependencies_out | .
 define cuStreamGetCaptureInfo_v3.status cuda |
-define cuStreamUpdateCaptureDependencies.parameters 5 | integer 8 none hStream | integer 8 8 dependencies | integer 8 struct dependencyData | integer 8 any numDependencies | integer 4 any flags | .
+define cuStreamUpdateCaptureDependencies.parameters 5 | integer 8 none hStream | integer 8 8 dependencies | integer 8 struct dependencyData | integer 8 number numDependencies | integer 4 number flags | .
 define cuStreamUpdateCaptureDependencies.status cuda |
-define cuStreamUpdateCaptureDependencies_v2.parameters 5 | integer 8 none hStream | integer 8 8 dependencies | integer 8 struct dependencyData | integer 8 any numDependencies | integer 4 any flags | .
+define cuStreamUpdateCaptureDependencies_v2.parameters 5 | integer 8 none hStream | integer 8 8 dependencies | integer 8 struct dependencyData | integer 8 number numDependencies | integer 4 number flags | .
 define cuStreamUpdateCaptureDependencies_v2.status cuda |
-define cuStreamAttachMemAsync.parameters 4 | integer 8 none hStream | integer 8 any dptr | integer 8 any length | integer 4 any flags | .
+define cuStreamAttachMemAsync.parameters 4 | integer 8 none hStream | integer 8 number dptr | integer 8 number length | integer 4 number flags | .
 define cuStreamAttachMemAsync.status cuda |
 define cuStreamQuery.parameters 1 | integer 8 none hStream | .
 define cuStreamQuery.status cuda |
@@ -583,15 +583,15 @@ define cuStreamDestroy_v2.parameters 1 | integer 8 none hStream | .
 define cuStreamDestroy_v2.status cuda |
 define cuStreamCopyAttributes.parameters 2 | integer 8 none dst | integer 8 none src | .
 define cuStreamCopyAttributes.status cuda |
-define cuStreamGetAttribute.parameters 3 | integer 8 none hStream | integer 4 any attr | integer 8 struct value_out | .
+define cuStreamGetAttribute.parameters 3 | integer 8 none hStream | integer 4 number attr | integer 8 struct value_out | .
 define cuStreamGetAttribute.status cuda |
-define cuStreamSetAttribute.parameters 3 | integer 8 none hStream | integer 4 any attr | integer 8 struct value | .
+define cuStreamSetAttribute.parameters 3 | integer 8 none hStream | integer 4 number attr | integer 8 struct value | .
 define cuStreamSetAttribute.status cuda |
-define cuEventCreate.parameters 2 | integer 8 8 phEvent | integer 4 any Flags | .
+define cuEventCreate.parameters 2 | integer 8 8 phEvent | integer 4 number Flags | .
 define cuEventCreate.status cuda |
 define cuEventRecord.parameters 2 | integer 8 none hEvent | integer 8 none hStream | .
 define cuEventRecord.status cuda |
-define cuEventRecordWithFlags.parameters 3 | integer 8 none hEvent | integer 8 none hStream | integer 4 any flags | .
+define cuEventRecordWithFlags.parameters 3 | integer 8 none hEvent | integer 8 none hStream | integer 4 number flags | .
 define cuEventRecordWithFlags.status cuda |
 define cuEventQuery.parameters 1 | integer 8 none hEvent | .
 define cuEventQuery.status cuda |
@@ -615,85 +615,85 @@ define cuDestroyExternalMemory.parameters 1 | integer 8 none extMem | .
 define cuDestroyExternalMemory.status cuda |
 define cuImportExternalSemaphore.parameters 2 | integer 8 8 extSem_out | integer 8 struct semHandleDesc | .
 define cuImportExternalSemaphore.status cuda |
-define cuSignalExternalSemaphoresAsync.parameters 4 | integer 8 8 extSemArray | integer 8 struct paramsArray | integer 4 any numExtSems | integer 8 none stream | .
+define cuSignalExternalSemaphoresAsync.parameters 4 | integer 8 8 extSemArray | integer 8 struct paramsArray | integer 4 number numExtSems | integer 8 none stream | .
 define cuSignalExternalSemaphoresAsync.status cuda |
-define cuWaitExternalSemaphoresAsync.parameters 4 | integer 8 8 extSemArray | integer 8 struct paramsArray | integer 4 any numExtSems | integer 8 none stream | .
+define cuWaitExternalSemaphoresAsync.parameters 4 | integer 8 8 extSemArray | integer 8 struct paramsArray | integer 4 number numExtSems | integer 8 none stream | .
 define cuWaitExternalSemaphoresAsync.status cuda |
 define cuDestroyExternalSemaphore.parameters 1 | integer 8 none extSem | .
 define cuDestroyExternalSemaphore.status cuda |
-define cuStreamWaitValue32.parameters 4 | integer 8 none stream | integer 8 any addr | integer 4 any value | integer 4 any flags | .
+define cuStreamWaitValue32.parameters 4 | integer 8 none stream | integer 8 number addr | integer 4 number value | integer 4 number flags | .
 define cuStreamWaitValue32.status cuda |
-define cuStreamWaitValue32_v2.parameters 4 | integer 8 none stream | integer 8 any addr | integer 4 any value | integer 4 any flags | .
+define cuStreamWaitValue32_v2.parameters 4 | integer 8 none stream | integer 8 number addr | integer 4 number value | integer 4 number flags | .
 define cuStreamWaitValue32_v2.status cuda |
-define cuStreamWaitValue64.parameters 4 | integer 8 none stream | integer 8 any addr | integer 8 any value | integer 4 any flags | .
+define cuStreamWaitValue64.parameters 4 | integer 8 none stream | integer 8 number addr | integer 8 number value | integer 4 number flags | .
 define cuStreamWaitValue64.status cuda |
-define cuStreamWaitValue64_v2.parameters 4 | integer 8 none stream | integer 8 any addr | integer 8 any value | integer 4 any flags | .
+define cuStreamWaitValue64_v2.parameters 4 | integer 8 none stream | integer 8 number addr | integer 8 number value | integer 4 number flags | .
 define cuStreamWaitValue64_v2.status cuda |
-define cuStreamWriteValue32.parameters 4 | integer 8 none stream | integer 8 any addr | integer 4 any value | integer 4 any flags | .
+define cuStreamWriteValue32.parameters 4 | integer 8 none stream | integer 8 number addr | integer 4 number value | integer 4 number flags | .
 define cuStreamWriteValue32.status cuda |
-define cuStreamWriteValue32_v2.parameters 4 | integer 8 none stream | integer 8 any addr | integer 4 any value | integer 4 any flags | .
+define cuStreamWriteValue32_v2.parameters 4 | integer 8 none stream | integer 8 number addr | integer 4 number value | integer 4 number flags | .
 define cuStreamWriteValue32_v2.status cuda |
-define cuStreamWriteValue64.parameters 4 | integer 8 none stream | integer 8 any addr | integer 8 any value | integer 4 any flags | .
+define cuStreamWriteValue64.parameters 4 | integer 8 none stream | integer 8 number addr | integer 8 number value | integer 4 number flags | .
 define cuStreamWriteValue64.status cuda |
-define cuStreamWriteValue64_v2.parameters 4 | integer 8 none stream | integer 8 any addr | integer 8 any value | integer 4 any flags | .
+define cuStreamWriteValue64_v2.parameters 4 | integer 8 none stream | integer 8 number addr | integer 8 number value | integer 4 number flags | .
 define cuStreamWriteValue64_v2.status cuda |
-define cuStreamBatchMemOp.parameters 4 | integer 8 none stream | integer 4 any count | integer 8 struct paramArray | integer 4 any flags | .
+define cuStreamBatchMemOp.parameters 4 | integer 8 none stream | integer 4 number count | integer 8 struct paramArray | integer 4 number flags | .
 define cuStreamBatchMemOp.status cuda |
-define cuStreamBatchMemOp_v2.parameters 4 | integer 8 none stream | integer 4 any count | integer 8 struct paramArray | integer 4 any flags | .
+define cuStreamBatchMemOp_v2.parameters 4 | integer 8 none stream | integer 4 number count | integer 8 struct paramArray | integer 4 number flags | .
 define cuStreamBatchMemOp_v2.status cuda |
-define cuFuncGetAttribute.parameters 3 | integer 8 4 pi | integer 4 any attrib | integer 8 none hfunc | .
+define cuFuncGetAttribute.parameters 3 | integer 8 4 pi | integer 4 number attrib | integer 8 none hfunc | .
 define cuFuncGetAttribute.status cuda |
-define cuFuncSetAttribute.parameters 3 | integer 8 none hfunc | integer 4 any attrib | integer 4 any value | .
+define cuFuncSetAttribute.parameters 3 | integer 8 none hfunc | integer 4 number attrib | integer 4 number value | .
 define cuFuncSetAttribute.status cuda |
-define cuFuncSetCacheConfig.parameters 2 | integer 8 none hfunc | integer 4 any config | .
+define cuFuncSetCacheConfig.parameters 2 | integer 8 none hfunc | integer 4 number config | .
 define cuFuncSetCacheConfig.status cuda |
 define cuFuncGetModule.parameters 2 | integer 8 8 hmod | integer 8 none hfunc | .
 define cuFuncGetModule.status cuda |
 define cuFuncGetName.parameters 2 | integer 8 8 name | integer 8 none hfunc | .
 define cuFuncGetName.status cuda |
-define cuFuncGetParamInfo.parameters 4 | integer 8 none func | integer 8 any paramIndex | integer 8 8 paramOffset | integer 8 8 paramSize | .
+define cuFuncGetParamInfo.parameters 4 | integer 8 none func | integer 8 number paramIndex | integer 8 8 paramOffset | integer 8 8 paramSize | .
 define cuFuncGetParamInfo.status cuda |
 define cuFuncIsLoaded.parameters 2 | integer 8 4 state | integer 8 none function | .
 define cuFuncIsLoaded.status cuda |
 define cuFuncLoad.parameters 1 | integer 8 none function | .
 define cuFuncLoad.status cuda |
-define cuLaunchKernel.parameters 11 | integer 8 none f | integer 4 any gridDimX | integer 4 any gridDimY | integer 4 any gridDimZ | integer 4 any blockDimX | integer 4 any blockDimY | integer 4 any blockDimZ | integer 4 any sharedMemBytes | integer 8 none hStream | integer 8 8 kernelParams | integer 8 8 extra | .
+define cuLaunchKernel.parameters 11 | integer 8 none f | integer 4 number gridDimX | integer 4 number gridDimY | integer 4 number gridDimZ | integer 4 number blockDimX | integer 4 number blockDimY | integer 4 number blockDimZ | integer 4 number sharedMemBytes | integer 8 none hStream | integer 8 8 kernelParams | integer 8 8 extra | .
 define cuLaunchKernel.status cuda |
 define cuLaunchKernelEx.parameters 4 | integer 8 struct config | integer 8 none f | integer 8 8 kernelParams | integer 8 8 extra | .
 define cuLaunchKernelEx.status cuda |
-define cuLaunchCooperativeKernel.parameters 10 | integer 8 none f | integer 4 any gridDimX | integer 4 any gridDimY | integer 4 any gridDimZ | integer 4 any blockDimX | integer 4 any blockDimY | integer 4 any blockDimZ | integer 4 any sharedMemBytes | integer 8 none hStream | integer 8 8 kernelParams | .
+define cuLaunchCooperativeKernel.parameters 10 | integer 8 none f | integer 4 number gridDimX | integer 4 number gridDimY | integer 4 number gridDimZ | integer 4 number blockDimX | integer 4 number blockDimY | integer 4 number blockDimZ | integer 4 number sharedMemBytes | integer 8 none hStream | integer 8 8 kernelParams | .
 define cuLaunchCooperativeKernel.status cuda |
-define cuLaunchCooperativeKernelMultiDevice.parameters 3 | integer 8 struct launchParamsList | integer 4 any numDevices | integer 4 any flags | .
+define cuLaunchCooperativeKernelMultiDevice.parameters 3 | integer 8 struct launchParamsList | integer 4 number numDevices | integer 4 number flags | .
 define cuLaunchCooperativeKernelMultiDevice.status cuda |
 define cuLaunchHostFunc.parameters 3 | integer 8 none hStream | integer 8 any fn | integer 8 any userData | .
 define cuLaunchHostFunc.status cuda |
-define cuFuncSetBlockShape.parameters 4 | integer 8 none hfunc | integer 4 any x | integer 4 any y | integer 4 any z | .
+define cuFuncSetBlockShape.parameters 4 | integer 8 none hfunc | integer 4 number x | integer 4 number y | integer 4 number z | .
 define cuFuncSetBlockShape.status cuda |
-define cuFuncSetSharedSize.parameters 2 | integer 8 none hfunc | integer 4 any bytes | .
+define cuFuncSetSharedSize.parameters 2 | integer 8 none hfunc | integer 4 number bytes | .
 define cuFuncSetSharedSize.status cuda |
-define cuParamSetSize.parameters 2 | integer 8 none hfunc | integer 4 any numbytes | .
+define cuParamSetSize.parameters 2 | integer 8 none hfunc | integer 4 number numbytes | .
 define cuParamSetSize.status cuda |
-define cuParamSeti.parameters 3 | integer 8 none hfunc | integer 4 any offset | integer 4 any value | .
+define cuParamSeti.parameters 3 | integer 8 none hfunc | integer 4 number offset | integer 4 number value | .
 define cuParamSeti.status cuda |
-define cuParamSetf.parameters 3 | integer 8 none hfunc | integer 4 any offset | float 4 0 value | .
+define cuParamSetf.parameters 3 | integer 8 none hfunc | integer 4 number offset | float 4 0 value | .
 define cuParamSetf.status cuda |
-define cuParamSetv.parameters 4 | integer 8 none hfunc | integer 4 any offset | integer 8 any ptr | integer 4 any numbytes | .
+define cuParamSetv.parameters 4 | integer 8 none hfunc | integer 4 number offset | integer 8 any ptr | integer 4 number numbytes | .
 define cuParamSetv.status cuda |
 define cuLaunch.parameters 1 | integer 8 none f | .
 define cuLaunch.status cuda |
-define cuLaunchGrid.parameters 3 | integer 8 none f | integer 4 any grid_width | integer 4 any grid_height | .
+define cuLaunchGrid.parameters 3 | integer 8 none f | integer 4 number grid_width | integer 4 number grid_height | .
 define cuLaunchGrid.status cuda |
-define cuLaunchGridAsync.parameters 4 | integer 8 none f | integer 4 any grid_width | integer 4 any grid_height | integer 8 none hStream | .
+define cuLaunchGridAsync.parameters 4 | integer 8 none f | integer 4 number grid_width | integer 4 number grid_height | integer 8 none hStream | .
 define cuLaunchGridAsync.status cuda |
-define cuParamSetTexRef.parameters 3 | integer 8 none hfunc | integer 4 any texunit | integer 8 none hTexRef | .
+define cuParamSetTexRef.parameters 3 | integer 8 none hfunc | integer 4 number texunit | integer 8 none hTexRef | .
 define cuParamSetTexRef.status cuda |
-define cuFuncSetSharedMemConfig.parameters 2 | integer 8 none hfunc | integer 4 any config | .
+define cuFuncSetSharedMemConfig.parameters 2 | integer 8 none hfunc | integer 4 number config | .
 define cuFuncSetSharedMemConfig.status cuda |
-define cuGraphCreate.parameters 2 | integer 8 8 phGraph | integer 4 any flags | .
+define cuGraphCreate.parameters 2 | integer 8 8 phGraph | integer 4 number flags | .
 define cuGraphCreate.status cuda |
-define cuGraphAddKernelNode.parameters 5 | integer 8 8 phGraphNode | integer 8 none hGraph | integer 8 8 dependencies | integer 8 any numDependencies | integer 8 struct nodeParams | .
+define cuGraphAddKernelNode.parameters 5 | integer 8 8 phGraphNode | integer 8 none hGraph | integer 8 8 dependencies | integer 8 number numDependencies | integer 8 struct nodeParams | .
 define cuGraphAddKernelNode.status cuda |
-define cuGraphAddKernelNode_v2.parameters 5 | integer 8 8 phGraphNode | integer 8 none hGraph | integer 8 8 dependencies | integer 8 any numDependencies | integer 8 struct nodeParams | .
+define cuGraphAddKernelNode_v2.parameters 5 | integer 8 8 phGraphNode | integer 8 none hGraph | integer 8 8 dependencies | integer 8 number numDependencies | integer 8 struct nodeParams | .
 define cuGraphAddKernelNode_v2.status cuda |
 define cuGraphKernelNodeGetParams.parameters 2 | integer 8 none hNode | integer 8 struct nodeParams | .
 define cuGraphKernelNodeGetParams.status cuda |
@@ -703,55 +703,55 @@ define cuGraphKernelNodeSetParams.parameters 2 | integer 8 none hNode | integer 
 define cuGraphKernelNodeSetParams.status cuda |
 define cuGraphKernelNodeSetParams_v2.parameters 2 | integer 8 none hNode | integer 8 struct nodeParams | .
 define cuGraphKernelNodeSetParams_v2.status cuda |
-define cuGraphAddMemcpyNode.parameters 6 | integer 8 8 phGraphNode | integer 8 none hGraph | integer 8 8 dependencies | integer 8 any numDependencies | integer 8 struct copyParams | integer 8 none ctx | .
+define cuGraphAddMemcpyNode.parameters 6 | integer 8 8 phGraphNode | integer 8 none hGraph | integer 8 8 dependencies | integer 8 number numDependencies | integer 8 struct copyParams | integer 8 none ctx | .
 define cuGraphAddMemcpyNode.status cuda |
 define cuGraphMemcpyNodeGetParams.parameters 2 | integer 8 none hNode | integer 8 struct nodeParams | .
 define cuGraphMemcpyNodeGetParams.status cuda |
 define cuGraphMemcpyNodeSetParams.parameters 2 | integer 8 none hNode | integer 8 struct nodeParams | .
 define cuGraphMemcpyNodeSetParams.status cuda |
-define cuGraphAddMemsetNode.parameters 6 | integer 8 8 phGraphNode | integer 8 none hGraph | integer 8 8 dependencies | integer 8 any numDependencies | integer 8 struct memsetParams | integer 8 none ctx | .
+define cuGraphAddMemsetNode.parameters 6 | integer 8 8 phGraphNode | integer 8 none hGraph | integer 8 8 dependencies | integer 8 number numDependencies | integer 8 struct memsetParams | integer 8 none ctx | .
 define cuGraphAddMemsetNode.status cuda |
 define cuGraphMemsetNodeGetParams.parameters 2 | integer 8 none hNode | integer 8 struct nodeParams | .
 define cuGraphMemsetNodeGetParams.status cuda |
 define cuGraphMemsetNodeSetParams.parameters 2 | integer 8 none hNode | integer 8 struct nodeParams | .
 define cuGraphMemsetNodeSetParams.status cuda |
-define cuGraphAddHostNode.parameters 5 | integer 8 8 phGraphNode | integer 8 none hGraph | integer 8 8 dependencies | integer 8 any numDependencies | integer 8 struct nodeParams | .
+define cuGraphAddHostNode.parameters 5 | integer 8 8 phGraphNode | integer 8 none hGraph | integer 8 8 dependencies | integer 8 number numDependencies | integer 8 struct nodeParams | .
 define cuGraphAddHostNode.status cuda |
 define cuGraphHostNodeGetParams.parameters 2 | integer 8 none hNode | integer 8 struct nodeParams | .
 define cuGraphHostNodeGetParams.status cuda |
 define cuGraphHostNodeSetParams.parameters 2 | integer 8 none hNode | integer 8 struct nodeParams | .
 define cuGraphHostNodeSetParams.status cuda |
-define cuGraphAddChildGraphNode.parameters 5 | integer 8 8 phGraphNode | integer 8 none hGraph | integer 8 8 dependencies | integer 8 any numDependencies | integer 8 none childGraph | .
+define cuGraphAddChildGraphNode.parameters 5 | integer 8 8 phGraphNode | integer 8 none hGraph | integer 8 8 dependencies | integer 8 number numDependencies | integer 8 none childGraph | .
 define cuGraphAddChildGraphNode.status cuda |
 define cuGraphChildGraphNodeGetGraph.parameters 2 | integer 8 none hNode | integer 8 8 phGraph | .
 define cuGraphChildGraphNodeGetGraph.status cuda |
-define cuGraphAddEmptyNode.parameters 4 | integer 8 8 phGraphNode | integer 8 none hGraph | integer 8 8 dependencies | integer 8 any numDependencies | .
+define cuGraphAddEmptyNode.parameters 4 | integer 8 8 phGraphNode | integer 8 none hGraph | integer 8 8 dependencies | integer 8 number numDependencies | .
 define cuGraphAddEmptyNode.status cuda |
-define cuGraphAddEventRecordNode.parameters 5 | integer 8 8 phGraphNode | integer 8 none hGraph | integer 8 8 dependencies | integer 8 any numDependencies | integer 8 none event | .
+define cuGraphAddEventRecordNode.parameters 5 | integer 8 8 phGraphNode | integer 8 none hGraph | integer 8 8 dependencies | integer 8 number numDependencies | integer 8 none event | .
 define cuGraphAddEventRecordNode.status cuda |
 define cuGraphEventRecordNodeGetEvent.parameters 2 | integer 8 none hNode | integer 8 8 event_out | .
 define cuGraphEventRecordNodeGetEvent.status cuda |
 define cuGraphEventRecordNodeSetEvent.parameters 2 | integer 8 none hNode | integer 8 none event | .
 define cuGraphEventRecordNodeSetEvent.status cuda |
-define cuGraphAddEventWaitNode.parameters 5 | integer 8 8 phGraphNode | integer 8 none hGraph | integer 8 8 dependencies | integer 8 any numDependencies | integer 8 none event | .
+define cuGraphAddEventWaitNode.parameters 5 | integer 8 8 phGraphNode | integer 8 none hGraph | integer 8 8 dependencies | integer 8 number numDependencies | integer 8 none event | .
 define cuGraphAddEventWaitNode.status cuda |
 define cuGraphEventWaitNodeGetEvent.parameters 2 | integer 8 none hNode | integer 8 8 event_out | .
 define cuGraphEventWaitNodeGetEvent.status cuda |
 define cuGraphEventWaitNodeSetEvent.parameters 2 | integer 8 none hNode | integer 8 none event | .
 define cuGraphEventWaitNodeSetEvent.status cuda |
-define cuGraphAddExternalSemaphoresSignalNode.parameters 5 | integer 8 8 phGraphNode | integer 8 none hGraph | integer 8 8 dependencies | integer 8 any numDependencies | integer 8 struct nodeParams | .
+define cuGraphAddExternalSemaphoresSignalNode.parameters 5 | integer 8 8 phGraphNode | integer 8 none hGraph | integer 8 8 dependencies | integer 8 number numDependencies | integer 8 struct nodeParams | .
 define cuGraphAddExternalSemaphoresSignalNode.status cuda |
 define cuGraphExternalSemaphoresSignalNodeGetParams.parameters 2 | integer 8 none hNode | integer 8 struct params_out | .
 define cuGraphExternalSemaphoresSignalNodeGetParams.status cuda |
 define cuGraphExternalSemaphoresSignalNodeSetParams.parameters 2 | integer 8 none hNode | integer 8 struct nodeParams | .
 define cuGraphExternalSemaphoresSignalNodeSetParams.status cuda |
-define cuGraphAddExternalSemaphoresWaitNode.parameters 5 | integer 8 8 phGraphNode | integer 8 none hGraph | integer 8 8 dependencies | integer 8 any numDependencies | integer 8 struct nodeParams | .
+define cuGraphAddExternalSemaphoresWaitNode.parameters 5 | integer 8 8 phGraphNode | integer 8 none hGraph | integer 8 8 dependencies | integer 8 number numDependencies | integer 8 struct nodeParams | .
 define cuGraphAddExternalSemaphoresWaitNode.status cuda |
 define cuGraphExternalSemaphoresWaitNodeGetParams.parameters 2 | integer 8 none hNode | integer 8 struct params_out | .
 define cuGraphExternalSemaphoresWaitNodeGetParams.status cuda |
 define cuGraphExternalSemaphoresWaitNodeSetParams.parameters 2 | integer 8 none hNode | integer 8 struct nodeParams | .
 define cuGraphExternalSemaphoresWaitNodeSetParams.status cuda |
-define cuGraphAddBatchMemOpNode.parameters 5 | integer 8 8 phGraphNode | integer 8 none hGraph | integer 8 8 dependencies | integer 8 any numDependencies | integer 8 struct nodeParams | .
+define cuGraphAddBatchMemOpNode.parameters 5 | integer 8 8 phGraphNode | integer 8 none hGraph | integer 8 8 dependencies | integer 8 number numDependencies | integer 8 struct nodeParams | .
 define cuGraphAddBatchMemOpNode.status cuda |
 define cuGraphBatchMemOpNodeGetParams.parameters 2 | integer 8 none hNode | integer 8 struct nodeParams_out | .
 define cuGraphBatchMemOpNodeGetParams.status cuda |
@@ -759,19 +759,19 @@ define cuGraphBatchMemOpNodeSetParams.parameters 2 | integer 8 none hNode | inte
 define cuGraphBatchMemOpNodeSetParams.status cuda |
 define cuGraphExecBatchMemOpNodeSetParams.parameters 3 | integer 8 none hGraphExec | integer 8 none hNode | integer 8 struct nodeParams | .
 define cuGraphExecBatchMemOpNodeSetParams.status cuda |
-define cuGraphAddMemAllocNode.parameters 5 | integer 8 8 phGraphNode | integer 8 none hGraph | integer 8 8 dependencies | integer 8 any numDependencies | integer 8 struct nodeParams | .
+define cuGraphAddMemAllocNode.parameters 5 | integer 8 8 phGraphNode | integer 8 none hGraph | integer 8 8 dependencies | integer 8 number numDependencies | integer 8 struct nodeParams | .
 define cuGraphAddMemAllocNode.status cuda |
 define cuGraphMemAllocNodeGetParams.parameters 2 | integer 8 none hNode | integer 8 struct params_out | .
 define cuGraphMemAllocNodeGetParams.status cuda |
-define cuGraphAddMemFreeNode.parameters 5 | integer 8 8 phGraphNode | integer 8 none hGraph | integer 8 8 dependencies | integer 8 any numDependencies | integer 8 any dptr | .
+define cuGraphAddMemFreeNode.parameters 5 | integer 8 8 phGraphNode | integer 8 none hGraph | integer 8 8 dependencies | integer 8 number numDependencies | integer 8 number dptr | .
 define cuGraphAddMemFreeNode.status cuda |
 define cuGraphMemFreeNodeGetParams.parameters 2 | integer 8 none hNode | integer 8 8 dptr_out | .
 define cuGraphMemFreeNodeGetParams.status cuda |
-define cuDeviceGraphMemTrim.parameters 1 | integer 4 any device | .
+define cuDeviceGraphMemTrim.parameters 1 | integer 4 number device | .
 define cuDeviceGraphMemTrim.status cuda |
-define cuDeviceGetGraphMemAttribute.parameters 3 | integer 4 any device | integer 4 any attr | integer 8 any value | .
+define cuDeviceGetGraphMemAttribute.parameters 3 | integer 4 number device | integer 4 number attr | integer 8 any value | .
 define cuDeviceGetGraphMemAttribute.status cuda |
-define cuDeviceSetGraphMemAttribute.parameters 3 | integer 4 any device | integer 4 any attr | integer 8 any value | .
+define cuDeviceSetGraphMemAttribute.parameters 3 | integer 4 number device | integer 4 number attr | integer 8 any value | .
 define cuDeviceSetGraphMemAttribute.status cuda |
 define cuGraphClone.parameters 2 | integer 8 8 phGraphClone | integer 8 none originalGraph | .
 define cuGraphClone.status cuda |
@@ -795,19 +795,19 @@ define cuGraphNodeGetDependentNodes.parameters 4 | integer 8 none hNode | intege
 define cuGraphNodeGetDependentNodes.status cuda |
 define cuGraphNodeGetDependentNodes_v2.parameters 4 | integer 8 none hNode | integer 8 8 dependentNodes | integer 8 struct edgeData | integer 8 8 numDependentNodes | .
 define cuGraphNodeGetDependentNodes_v2.status cuda |
-define cuGraphAddDependencies.parameters 5 | integer 8 none hGraph | integer 8 8 from | integer 8 8 to | integer 8 struct edgeData | integer 8 any numDependencies | .
+define cuGraphAddDependencies.parameters 5 | integer 8 none hGraph | integer 8 8 from | integer 8 8 to | integer 8 struct edgeData | integer 8 number numDependencies | .
 define cuGraphAddDependencies.status cuda |
-define cuGraphAddDependencies_v2.parameters 5 | integer 8 none hGraph | integer 8 8 from | integer 8 8 to | integer 8 struct edgeData | integer 8 any numDependencies | .
+define cuGraphAddDependencies_v2.parameters 5 | integer 8 none hGraph | integer 8 8 from | integer 8 8 to | integer 8 struct edgeData | integer 8 number numDependencies | .
 define cuGraphAddDependencies_v2.status cuda |
-define cuGraphRemoveDependencies.parameters 5 | integer 8 none hGraph | integer 8 8 from | integer 8 8 to | integer 8 struct edgeData | integer 8 any numDependencies | .
+define cuGraphRemoveDependencies.parameters 5 | integer 8 none hGraph | integer 8 8 from | integer 8 8 to | integer 8 struct edgeData | integer 8 number numDependencies | .
 define cuGraphRemoveDependencies.status cuda |
-define cuGraphRemoveDependencies_v2.parameters 5 | integer 8 none hGraph | integer 8 8 from | integer 8 8 to | integer 8 struct edgeData | integer 8 any numDependencies | .
+define cuGraphRemoveDependencies_v2.parameters 5 | integer 8 none hGraph | integer 8 8 from | integer 8 8 to | integer 8 struct edgeData | integer 8 number numDependencies | .
 define cuGraphRemoveDependencies_v2.status cuda |
 define cuGraphDestroyNode.parameters 1 | integer 8 none hNode | .
 define cuGraphDestroyNode.status cuda |
-define cuGraphInstantiate.parameters 3 | integer 8 8 phGraphExec | integer 8 none hGraph | integer 8 any flags | .
+define cuGraphInstantiate.parameters 3 | integer 8 8 phGraphExec | integer 8 none hGraph | integer 8 number flags | .
 define cuGraphInstantiate.status cuda |
-define cuGraphInstantiateWithFlags.parameters 3 | integer 8 8 phGraphExec | integer 8 none hGraph | integer 8 any flags | .
+define cuGraphInstantiateWithFlags.parameters 3 | integer 8 8 phGraphExec | integer 8 none hGraph | integer 8 number flags | .
 define cuGraphInstantiateWithFlags.status cuda |
 define cuGraphInstantiateWithParams.parameters 3 | integer 8 8 phGraphExec | integer 8 none hGraph | integer 8 struct instantiateParams | .
 define cuGraphInstantiateWithParams.status cuda |
@@ -833,7 +833,7 @@ define cuGraphExecExternalSemaphoresSignalNodeSetParams.parameters 3 | integer 8
 define cuGraphExecExternalSemaphoresSignalNodeSetParams.status cuda |
 define cuGraphExecExternalSemaphoresWaitNodeSetParams.parameters 3 | integer 8 none hGraphExec | integer 8 none hNode | integer 8 struct nodeParams | .
 define cuGraphExecExternalSemaphoresWaitNodeSetParams.status cuda |
-define cuGraphNodeSetEnabled.parameters 3 | integer 8 none hGraphExec | integer 8 none hNode | integer 4 any isEnabled | .
+define cuGraphNodeSetEnabled.parameters 3 | integer 8 none hGraphExec | integer 8 none hNode | integer 4 number isEnabled | .
 define cuGraphNodeSetEnabled.status cuda |
 define cuGraphNodeGetEnabled.parameters 3 | integer 8 none hGraphExec | integer 8 none hNode | integer 8 4 isEnabled | .
 define cuGraphNodeGetEnabled.status cuda |
@@ -851,75 +851,75 @@ define cuGraphExecUpdate_v2.parameters 3 | integer 8 none hGraphExec | integer 8
 define cuGraphExecUpdate_v2.status cuda |
 define cuGraphKernelNodeCopyAttributes.parameters 2 | integer 8 none dst | integer 8 none src | .
 define cuGraphKernelNodeCopyAttributes.status cuda |
-define cuGraphKernelNodeGetAttribute.parameters 3 | integer 8 none hNode | integer 4 any attr | integer 8 struct value_out | .
+define cuGraphKernelNodeGetAttribute.parameters 3 | integer 8 none hNode | integer 4 number attr | integer 8 struct value_out | .
 define cuGraphKernelNodeGetAttribute.status cuda |
-define cuGraphKernelNodeSetAttribute.parameters 3 | integer 8 none hNode | integer 4 any attr | integer 8 struct value | .
+define cuGraphKernelNodeSetAttribute.parameters 3 | integer 8 none hNode | integer 4 number attr | integer 8 struct value | .
 define cuGraphKernelNodeSetAttribute.status cuda |
-define cuGraphDebugDotPrint.parameters 3 | integer 8 none hGraph | integer 8 any path | integer 4 any flags | .
+define cuGraphDebugDotPrint.parameters 3 | integer 8 none hGraph | integer 8 any path | integer 4 number flags | .
 define cuGraphDebugDotPrint.status cuda |
-define cuUserObjectCreate.parameters 5 | integer 8 8 object_out | integer 8 any ptr | integer 8 any destroy | integer 4 any initialRefcount | integer 4 any flags | .
+define cuUserObjectCreate.parameters 5 | integer 8 8 object_out | integer 8 any ptr | integer 8 any destroy | integer 4 number initialRefcount | integer 4 number flags | .
 define cuUserObjectCreate.status cuda |
-define cuUserObjectRetain.parameters 2 | integer 8 none object | integer 4 any count | .
+define cuUserObjectRetain.parameters 2 | integer 8 none object | integer 4 number count | .
 define cuUserObjectRetain.status cuda |
-define cuUserObjectRelease.parameters 2 | integer 8 none object | integer 4 any count | .
+define cuUserObjectRelease.parameters 2 | integer 8 none object | integer 4 number count | .
 define cuUserObjectRelease.status cuda |
-define cuGraphRetainUserObject.parameters 4 | integer 8 none graph | integer 8 none object | integer 4 any count | integer 4 any flags | .
+define cuGraphRetainUserObject.parameters 4 | integer 8 none graph | integer 8 none object | integer 4 number count | integer 4 number flags | .
 define cuGraphRetainUserObject.status cuda |
-define cuGraphReleaseUserObject.parameters 3 | integer 8 none graph | integer 8 none object | integer 4 any count | .
+define cuGraphReleaseUserObject.parameters 3 | integer 8 none graph | integer 8 none object | integer 4 number count | .
 define cuGraphReleaseUserObject.status cuda |
-define cuGraphAddNode.parameters 6 | integer 8 8 phGraphNode | integer 8 none hGraph | integer 8 8 dependencies | integer 8 struct dependencyData | integer 8 any numDependencies | integer 8 struct nodeParams | .
+define cuGraphAddNode.parameters 6 | integer 8 8 phGraphNode | integer 8 none hGraph | integer 8 8 dependencies | integer 8 struct dependencyData | integer 8 number numDependencies | integer 8 struct nodeParams | .
 define cuGraphAddNode.status cuda |
-define cuGraphAddNode_v2.parameters 6 | integer 8 8 phGraphNode | integer 8 none hGraph | integer 8 8 dependencies | integer 8 struct dependencyData | integer 8 any numDependencies | integer 8 struct nodeParams | .
+define cuGraphAddNode_v2.parameters 6 | integer 8 8 phGraphNode | integer 8 none hGraph | integer 8 8 dependencies | integer 8 struct dependencyData | integer 8 number numDependencies | integer 8 struct nodeParams | .
 define cuGraphAddNode_v2.status cuda |
 define cuGraphNodeSetParams.parameters 2 | integer 8 none hNode | integer 8 struct nodeParams | .
 define cuGraphNodeSetParams.status cuda |
 define cuGraphExecNodeSetParams.parameters 3 | integer 8 none hGraphExec | integer 8 none hNode | integer 8 struct nodeParams | .
 define cuGraphExecNodeSetParams.status cuda |
-define cuGraphConditionalHandleCreate.parameters 5 | integer 8 8 pHandle_out | integer 8 none hGraph | integer 8 none ctx | integer 4 any defaultLaunchValue | integer 4 any flags | .
+define cuGraphConditionalHandleCreate.parameters 5 | integer 8 8 pHandle_out | integer 8 none hGraph | integer 8 none ctx | integer 4 number defaultLaunchValue | integer 4 number flags | .
 define cuGraphConditionalHandleCreate.status cuda |
-define cuOccupancyMaxActiveBlocksPerMultiprocessor.parameters 4 | integer 8 4 numBlocks | integer 8 none func | integer 4 any blockSize | integer 8 any dynamicSMemSize | .
+define cuOccupancyMaxActiveBlocksPerMultiprocessor.parameters 4 | integer 8 4 numBlocks | integer 8 none func | integer 4 number blockSize | integer 8 number dynamicSMemSize | .
 define cuOccupancyMaxActiveBlocksPerMultiprocessor.status cuda |
-define cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags.parameters 5 | integer 8 4 numBlocks | integer 8 none func | integer 4 any blockSize | integer 8 any dynamicSMemSize | integer 4 any flags | .
+define cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags.parameters 5 | integer 8 4 numBlocks | integer 8 none func | integer 4 number blockSize | integer 8 number dynamicSMemSize | integer 4 number flags | .
 define cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags.status cuda |
-define cuOccupancyMaxPotentialBlockSize.parameters 6 | integer 8 4 minGridSize | integer 8 4 blockSize | integer 8 none func | integer 8 any blockSizeToDynamicSMemSize | integer 8 any dynamicSMemSize | integer 4 any blockSizeLimit | .
+define cuOccupancyMaxPotentialBlockSize.parameters 6 | integer 8 4 minGridSize | integer 8 4 blockSize | integer 8 none func | integer 8 any blockSizeToDynamicSMemSize | integer 8 number dynamicSMemSize | integer 4 number blockSizeLimit | .
 define cuOccupancyMaxPotentialBlockSize.status cuda |
-define cuOccupancyMaxPotentialBlockSizeWithFlags.parameters 7 | integer 8 4 minGridSize | integer 8 4 blockSize | integer 8 none func | integer 8 any blockSizeToDynamicSMemSize | integer 8 any dynamicSMemSize | integer 4 any blockSizeLimit | integer 4 any flags | .
+define cuOccupancyMaxPotentialBlockSizeWithFlags.parameters 7 | integer 8 4 minGridSize | integer 8 4 blockSize | integer 8 none func | integer 8 any blockSizeToDynamicSMemSize | integer 8 number dynamicSMemSize | integer 4 number blockSizeLimit | integer 4 number flags | .
 define cuOccupancyMaxPotentialBlockSizeWithFlags.status cuda |
-define cuOccupancyAvailableDynamicSMemPerBlock.parameters 4 | integer 8 8 dynamicSmemSize | integer 8 none func | integer 4 any numBlocks | integer 4 any blockSize | .
+define cuOccupancyAvailableDynamicSMemPerBlock.parameters 4 | integer 8 8 dynamicSmemSize | integer 8 none func | integer 4 number numBlocks | integer 4 number blockSize | .
 define cuOccupancyAvailableDynamicSMemPerBlock.status cuda |
 define cuOccupancyMaxPotentialClusterSize.parameters 3 | integer 8 4 clusterSize | integer 8 none func | integer 8 struct config | .
 define cuOccupancyMaxPotentialClusterSize.status cuda |
 define cuOccupancyMaxActiveClusters.parameters 3 | integer 8 4 numClusters | integer 8 none func | integer 8 struct config | .
 define cuOccupancyMaxActiveClusters.status cuda |
-define cuTexRefSetArray.parameters 3 | integer 8 none hTexRef | integer 8 none hArray | integer 4 any Flags | .
+define cuTexRefSetArray.parameters 3 | integer 8 none hTexRef | integer 8 none hArray | integer 4 number Flags | .
 define cuTexRefSetArray.status cuda |
-define cuTexRefSetMipmappedArray.parameters 3 | integer 8 none hTexRef | integer 8 none hMipmappedArray | integer 4 any Flags | .
+define cuTexRefSetMipmappedArray.parameters 3 | integer 8 none hTexRef | integer 8 none hMipmappedArray | integer 4 number Flags | .
 define cuTexRefSetMipmappedArray.status cuda |
-define cuTexRefSetAddress.parameters 4 | integer 8 8 ByteOffset | integer 8 none hTexRef | integer 8 any dptr | integer 8 any bytes | .
+define cuTexRefSetAddress.parameters 4 | integer 8 8 ByteOffset | integer 8 none hTexRef | integer 8 number dptr | integer 8 number bytes | .
 define cuTexRefSetAddress.status cuda |
-define cuTexRefSetAddress_v2.parameters 4 | integer 8 8 ByteOffset | integer 8 none hTexRef | integer 8 any dptr | integer 8 any bytes | .
+define cuTexRefSetAddress_v2.parameters 4 | integer 8 8 ByteOffset | integer 8 none hTexRef | integer 8 number dptr | integer 8 number bytes | .
 define cuTexRefSetAddress_v2.status cuda |
-define cuTexRefSetAddress2D.parameters 4 | integer 8 none hTexRef | integer 8 struct desc | integer 8 any dptr | integer 8 any Pitch | .
+define cuTexRefSetAddress2D.parameters 4 | integer 8 none hTexRef | integer 8 struct desc | integer 8 number dptr | integer 8 number Pitch | .
 define cuTexRefSetAddress2D.status cuda |
-define cuTexRefSetAddress2D_v3.parameters 4 | integer 8 none hTexRef | integer 8 struct desc | integer 8 any dptr | integer 8 any Pitch | .
+define cuTexRefSetAddress2D_v3.parameters 4 | integer 8 none hTexRef | integer 8 struct desc | integer 8 number dptr | integer 8 number Pitch | .
 define cuTexRefSetAddress2D_v3.status cuda |
-define cuTexRefSetFormat.parameters 3 | integer 8 none hTexRef | integer 4 any fmt | integer 4 any NumPackedComponents | .
+define cuTexRefSetFormat.parameters 3 | integer 8 none hTexRef | integer 4 number fmt | integer 4 number NumPackedComponents | .
 define cuTexRefSetFormat.status cuda |
-define cuTexRefSetAddressMode.parameters 3 | integer 8 none hTexRef | integer 4 any dim | integer 4 any am | .
+define cuTexRefSetAddressMode.parameters 3 | integer 8 none hTexRef | integer 4 number dim | integer 4 number am | .
 define cuTexRefSetAddressMode.status cuda |
-define cuTexRefSetFilterMode.parameters 2 | integer 8 none hTexRef | integer 4 any fm | .
+define cuTexRefSetFilterMode.parameters 2 | integer 8 none hTexRef | integer 4 number fm | .
 define cuTexRefSetFilterMode.status cuda |
-define cuTexRefSetMipmapFilterMode.parameters 2 | integer 8 none hTexRef | integer 4 any fm | .
+define cuTexRefSetMipmapFilterMode.parameters 2 | integer 8 none hTexRef | integer 4 number fm | .
 define cuTexRefSetMipmapFilterMode.status cuda |
 define cuTexRefSetMipmapLevelBias.parameters 2 | integer 8 none hTexRef | float 4 0 bias | .
 define cuTexRefSetMipmapLevelBias.status cuda |
 define cuTexRefSetMipmapLevelClamp.parameters 3 | integer 8 none hTexRef | float 4 0 minMipmapLevelClamp | float 4 0 maxMipmapLevelClamp | .
 define cuTexRefSetMipmapLevelClamp.status cuda |
-define cuTexRefSetMaxAnisotropy.parameters 2 | integer 8 none hTexRef | integer 4 any maxAniso | .
+define cuTexRefSetMaxAnisotropy.parameters 2 | integer 8 none hTexRef | integer 4 number maxAniso | .
 define cuTexRefSetMaxAnisotropy.status cuda |
 define cuTexRefSetBorderColor.parameters 2 | integer 8 none hTexRef | integer 8 4 pBorderColor | .
 define cuTexRefSetBorderColor.status cuda |
-define cuTexRefSetFlags.parameters 2 | integer 8 none hTexRef | integer 4 any Flags | .
+define cuTexRefSetFlags.parameters 2 | integer 8 none hTexRef | integer 4 number Flags | .
 define cuTexRefSetFlags.status cuda |
 define cuTexRefGetAddress.parameters 2 | integer 8 8 pdptr | integer 8 none hTexRef | .
 define cuTexRefGetAddress.status cuda |
@@ -929,7 +929,7 @@ define cuTexRefGetArray.parameters 2 | integer 8 8 phArray | integer 8 none hTex
 define cuTexRefGetArray.status cuda |
 define cuTexRefGetMipmappedArray.parameters 2 | integer 8 8 phMipmappedArray | integer 8 none hTexRef | .
 define cuTexRefGetMipmappedArray.status cuda |
-define cuTexRefGetAddressMode.parameters 3 | integer 8 4 pam | integer 8 none hTexRef | integer 4 any dim | .
+define cuTexRefGetAddressMode.parameters 3 | integer 8 4 pam | integer 8 none hTexRef | integer 4 number dim | .
 define cuTexRefGetAddressMode.status cuda |
 define cuTexRefGetFilterMode.parameters 2 | integer 8 4 pfm | integer 8 none hTexRef | .
 define cuTexRefGetFilterMode.status cuda |
@@ -951,47 +951,47 @@ define cuTexRefCreate.parameters 1 | integer 8 8 pTexRef | .
 define cuTexRefCreate.status cuda |
 define cuTexRefDestroy.parameters 1 | integer 8 none hTexRef | .
 define cuTexRefDestroy.status cuda |
-define cuSurfRefSetArray.parameters 3 | integer 8 none hSurfRef | integer 8 none hArray | integer 4 any Flags | .
+define cuSurfRefSetArray.parameters 3 | integer 8 none hSurfRef | integer 8 none hArray | integer 4 number Flags | .
 define cuSurfRefSetArray.status cuda |
 define cuSurfRefGetArray.parameters 2 | integer 8 8 phArray | integer 8 none hSurfRef | .
 define cuSurfRefGetArray.status cuda |
 define cuTexObjectCreate.parameters 4 | integer 8 8 pTexObject | integer 8 struct pResDesc | integer 8 struct pTexDesc | integer 8 struct pResViewDesc | .
 define cuTexObjectCreate.status cuda |
-define cuTexObjectDestroy.parameters 1 | integer 8 any texObject | .
+define cuTexObjectDestroy.parameters 1 | integer 8 number texObject | .
 define cuTexObjectDestroy.status cuda |
-define cuTexObjectGetResourceDesc.parameters 2 | integer 8 struct pResDesc | integer 8 any texObject | .
+define cuTexObjectGetResourceDesc.parameters 2 | integer 8 struct pResDesc | integer 8 number texObject | .
 define cuTexObjectGetResourceDesc.status cuda |
-define cuTexObjectGetTextureDesc.parameters 2 | integer 8 struct pTexDesc | integer 8 any texObject | .
+define cuTexObjectGetTextureDesc.parameters 2 | integer 8 struct pTexDesc | integer 8 number texObject | .
 define cuTexObjectGetTextureDesc.status cuda |
-define cuTexObjectGetResourceViewDesc.parameters 2 | integer 8 struct pResViewDesc | integer 8 any texObject | .
+define cuTexObjectGetResourceViewDesc.parameters 2 | integer 8 struct pResViewDesc | integer 8 number texObject | .
 define cuTexObjectGetResourceViewDesc.status cuda |
 define cuSurfObjectCreate.parameters 2 | integer 8 8 pSurfObject | integer 8 struct pResDesc | .
 define cuSurfObjectCreate.status cuda |
-define cuSurfObjectDestroy.parameters 1 | integer 8 any surfObject | .
+define cuSurfObjectDestroy.parameters 1 | integer 8 number surfObject | .
 define cuSurfObjectDestroy.status cuda |
-define cuSurfObjectGetResourceDesc.parameters 2 | integer 8 struct pResDesc | integer 8 any surfObject | .
+define cuSurfObjectGetResourceDesc.parameters 2 | integer 8 struct pResDesc | integer 8 number surfObject | .
 define cuSurfObjectGetResourceDesc.status cuda |
-define cuTensorMapEncodeTiled.parameters 12 | integer 8 struct tensorMap | integer 4 any tensorDataType | integer 4 any tensorRank | integer 8 any globalAddress | integer 8 8 globalDim | integer 8 8 globalStrides | integer 8 4 boxDim | integer 8 4 elementStrides | integer 4 any interleave | integer 4 any swizzle | integer 4 any l2Promotion | integer 4 any oobFill | .
+define cuTensorMapEncodeTiled.parameters 12 | integer 8 struct tensorMap | integer 4 number tensorDataType | integer 4 number tensorRank | integer 8 any globalAddress | integer 8 8 globalDim | integer 8 8 globalStrides | integer 8 4 boxDim | integer 8 4 elementStrides | integer 4 number interleave | integer 4 number swizzle | integer 4 number l2Promotion | integer 4 number oobFill | .
 define cuTensorMapEncodeTiled.status cuda |
-define cuTensorMapEncodeIm2col.parameters 15 | integer 8 struct tensorMap | integer 4 any tensorDataType | integer 4 any tensorRank | integer 8 any globalAddress | integer 8 8 globalDim | integer 8 8 globalStrides | integer 8 4 pixelBoxLowerCorner | integer 8 4 pixelBoxUpperCorner | integer 4 any channelsPerPixel | integer 4 any pixelsPerColumn | integer 8 4 elementStrides | integer 4 any interleave | integer 4 any swizzle | integer 4 any l2Promotion | integer 4 any oobFill | .
+define cuTensorMapEncodeIm2col.parameters 15 | integer 8 struct tensorMap | integer 4 number tensorDataType | integer 4 number tensorRank | integer 8 any globalAddress | integer 8 8 globalDim | integer 8 8 globalStrides | integer 8 4 pixelBoxLowerCorner | integer 8 4 pixelBoxUpperCorner | integer 4 number channelsPerPixel | integer 4 number pixelsPerColumn | integer 8 4 elementStrides | integer 4 number interleave | integer 4 number swizzle | integer 4 number l2Promotion | integer 4 number oobFill | .
 define cuTensorMapEncodeIm2col.status cuda |
-define cuTensorMapEncodeIm2colWide.parameters 16 | integer 8 struct tensorMap | integer 4 any tensorDataType | integer 4 any tensorRank | integer 8 any globalAddress | integer 8 8 globalDim | integer 8 8 globalStrides | integer 4 any pixelBoxLowerCornerWidth | integer 4 any pixelBoxUpperCornerWidth | integer 4 any channelsPerPixel | integer 4 any pixelsPerColumn | integer 8 4 elementStrides | integer 4 any interleave | integer 4 any mode | integer 4 any swizzle | integer 4 any l2Promotion | integer 4 any oobFill | .
+define cuTensorMapEncodeIm2colWide.parameters 16 | integer 8 struct tensorMap | integer 4 number tensorDataType | integer 4 number tensorRank | integer 8 any globalAddress | integer 8 8 globalDim | integer 8 8 globalStrides | integer 4 number pixelBoxLowerCornerWidth | integer 4 number pixelBoxUpperCornerWidth | integer 4 number channelsPerPixel | integer 4 number pixelsPerColumn | integer 8 4 elementStrides | integer 4 number interleave | integer 4 number mode | integer 4 number swizzle | integer 4 number l2Promotion | integer 4 number oobFill | .
 define cuTensorMapEncodeIm2colWide.status cuda |
 define cuTensorMapReplaceAddress.parameters 2 | integer 8 struct tensorMap | integer 8 any globalAddress | .
 define cuTensorMapReplaceAddress.status cuda |
-define cuDeviceCanAccessPeer.parameters 3 | integer 8 4 canAccessPeer | integer 4 any dev | integer 4 any peerDev | .
+define cuDeviceCanAccessPeer.parameters 3 | integer 8 4 canAccessPeer | integer 4 number dev | integer 4 number peerDev | .
 define cuDeviceCanAccessPeer.status cuda |
-define cuCtxEnablePeerAccess.parameters 2 | integer 8 none peerContext | integer 4 any Flags | .
+define cuCtxEnablePeerAccess.parameters 2 | integer 8 none peerContext | integer 4 number Flags | .
 define cuCtxEnablePeerAccess.status cuda |
 define cuCtxDisablePeerAccess.parameters 1 | integer 8 none peerContext | .
 define cuCtxDisablePeerAccess.status cuda |
-define cuDeviceGetP2PAttribute.parameters 4 | integer 8 4 value | integer 4 any attrib | integer 4 any srcDevice | integer 4 any dstDevice | .
+define cuDeviceGetP2PAttribute.parameters 4 | integer 8 4 value | integer 4 number attrib | integer 4 number srcDevice | integer 4 number dstDevice | .
 define cuDeviceGetP2PAttribute.status cuda |
-define cuDeviceGetP2PAtomicCapabilities.parameters 5 | integer 8 4 capabilities | integer 8 4 operations | integer 4 any count | integer 4 any srcDevice | integer 4 any dstDevice | .
+define cuDeviceGetP2PAtomicCapabilities.parameters 5 | integer 8 4 capabilities | integer 8 4 operations | integer 4 number count | integer 4 number srcDevice | integer 4 number dstDevice | .
 define cuDeviceGetP2PAtomicCapabilities.status cuda |
 define cuGraphicsUnregisterResource.parameters 1 | integer 8 none resource | .
 define cuGraphicsUnregisterResource.status cuda |
-define cuGraphicsSubResourceGetMappedArray.parameters 4 | integer 8 8 pArray | integer 8 none resource | integer 4 any arrayIndex | integer 4 any mipLevel | .
+define cuGraphicsSubResourceGetMappedArray.parameters 4 | integer 8 8 pArray | integer 8 none resource | integer 4 number arrayIndex | integer 4 number mipLevel | .
 define cuGraphicsSubResourceGetMappedArray.status cuda |
 define cuGraphicsResourceGetMappedMipmappedArray.parameters 2 | integer 8 8 pMipmappedArray | integer 8 none resource | .
 define cuGraphicsResourceGetMappedMipmappedArray.status cuda |
@@ -999,43 +999,43 @@ define cuGraphicsResourceGetMappedPointer.parameters 3 | integer 8 8 pDevPtr | i
 define cuGraphicsResourceGetMappedPointer.status cuda |
 define cuGraphicsResourceGetMappedPointer_v2.parameters 3 | integer 8 8 pDevPtr | integer 8 8 pSize | integer 8 none resource | .
 define cuGraphicsResourceGetMappedPointer_v2.status cuda |
-define cuGraphicsResourceSetMapFlags.parameters 2 | integer 8 none resource | integer 4 any flags | .
+define cuGraphicsResourceSetMapFlags.parameters 2 | integer 8 none resource | integer 4 number flags | .
 define cuGraphicsResourceSetMapFlags.status cuda |
-define cuGraphicsResourceSetMapFlags_v2.parameters 2 | integer 8 none resource | integer 4 any flags | .
+define cuGraphicsResourceSetMapFlags_v2.parameters 2 | integer 8 none resource | integer 4 number flags | .
 define cuGraphicsResourceSetMapFlags_v2.status cuda |
-define cuGraphicsMapResources.parameters 3 | integer 4 any count | integer 8 8 resources | integer 8 none hStream | .
+define cuGraphicsMapResources.parameters 3 | integer 4 number count | integer 8 8 resources | integer 8 none hStream | .
 define cuGraphicsMapResources.status cuda |
-define cuGraphicsUnmapResources.parameters 3 | integer 4 any count | integer 8 8 resources | integer 8 none hStream | .
+define cuGraphicsUnmapResources.parameters 3 | integer 4 number count | integer 8 8 resources | integer 8 none hStream | .
 define cuGraphicsUnmapResources.status cuda |
-define cuGetProcAddress.parameters 5 | integer 8 any symbol | integer 8 8 pfn | integer 4 any cudaVersion | integer 8 any flags | integer 8 4 symbolStatus | .
+define cuGetProcAddress.parameters 5 | integer 8 any symbol | integer 8 8 pfn | integer 4 number cudaVersion | integer 8 number flags | integer 8 4 symbolStatus | .
 define cuGetProcAddress.status cuda |
-define cuGetProcAddress_v2.parameters 5 | integer 8 any symbol | integer 8 8 pfn | integer 4 any cudaVersion | integer 8 any flags | integer 8 4 symbolStatus | .
+define cuGetProcAddress_v2.parameters 5 | integer 8 any symbol | integer 8 8 pfn | integer 4 number cudaVersion | integer 8 number flags | integer 8 4 symbolStatus | .
 define cuGetProcAddress_v2.status cuda |
-define cuCoredumpGetAttribute.parameters 3 | integer 4 any attrib | integer 8 any value | integer 8 8 size | .
+define cuCoredumpGetAttribute.parameters 3 | integer 4 number attrib | integer 8 any value | integer 8 8 size | .
 define cuCoredumpGetAttribute.status cuda |
-define cuCoredumpGetAttributeGlobal.parameters 3 | integer 4 any attrib | integer 8 any value | integer 8 8 size | .
+define cuCoredumpGetAttributeGlobal.parameters 3 | integer 4 number attrib | integer 8 any value | integer 8 8 size | .
 define cuCoredumpGetAttributeGlobal.status cuda |
-define cuCoredumpSetAttribute.parameters 3 | integer 4 any attrib | integer 8 any value | integer 8 8 size | .
+define cuCoredumpSetAttribute.parameters 3 | integer 4 number attrib | integer 8 any value | integer 8 8 size | .
 define cuCoredumpSetAttribute.status cuda |
-define cuCoredumpSetAttributeGlobal.parameters 3 | integer 4 any attrib | integer 8 any value | integer 8 8 size | .
+define cuCoredumpSetAttributeGlobal.parameters 3 | integer 4 number attrib | integer 8 any value | integer 8 8 size | .
 define cuCoredumpSetAttributeGlobal.status cuda |
 define cuGetExportTable.parameters 2 | integer 8 8 ppExportTable | integer 8 struct pExportTableId | .
 define cuGetExportTable.status cuda |
-define cuGreenCtxCreate.parameters 4 | integer 8 8 phCtx | integer 8 none desc | integer 4 any dev | integer 4 any flags | .
+define cuGreenCtxCreate.parameters 4 | integer 8 8 phCtx | integer 8 none desc | integer 4 number dev | integer 4 number flags | .
 define cuGreenCtxCreate.status cuda |
 define cuGreenCtxDestroy.parameters 1 | integer 8 none hCtx | .
 define cuGreenCtxDestroy.status cuda |
 define cuCtxFromGreenCtx.parameters 2 | integer 8 8 pContext | integer 8 none hCtx | .
 define cuCtxFromGreenCtx.status cuda |
-define cuDeviceGetDevResource.parameters 3 | integer 4 any device | integer 8 struct resource | integer 4 any type | .
+define cuDeviceGetDevResource.parameters 3 | integer 4 number device | integer 8 struct resource | integer 4 number type | .
 define cuDeviceGetDevResource.status cuda |
-define cuCtxGetDevResource.parameters 3 | integer 8 none hCtx | integer 8 struct resource | integer 4 any type | .
+define cuCtxGetDevResource.parameters 3 | integer 8 none hCtx | integer 8 struct resource | integer 4 number type | .
 define cuCtxGetDevResource.status cuda |
-define cuGreenCtxGetDevResource.parameters 3 | integer 8 none hCtx | integer 8 struct resource | integer 4 any type | .
+define cuGreenCtxGetDevResource.parameters 3 | integer 8 none hCtx | integer 8 struct resource | integer 4 number type | .
 define cuGreenCtxGetDevResource.status cuda |
-define cuDevSmResourceSplitByCount.parameters 6 | integer 8 struct result | integer 8 4 nbGroups | integer 8 struct input | integer 8 struct remaining | integer 4 any useFlags | integer 4 any minCount | .
+define cuDevSmResourceSplitByCount.parameters 6 | integer 8 struct result | integer 8 4 nbGroups | integer 8 struct input | integer 8 struct remaining | integer 4 number useFlags | integer 4 number minCount | .
 define cuDevSmResourceSplitByCount.status cuda |
-define cuDevResourceGenerateDesc.parameters 3 | integer 8 8 phDesc | integer 8 struct resources | integer 4 any nbResources | .
+define cuDevResourceGenerateDesc.parameters 3 | integer 8 8 phDesc | integer 8 struct resources | integer 4 number nbResources | .
 define cuDevResourceGenerateDesc.status cuda |
 define cuGreenCtxRecordEvent.parameters 2 | integer 8 none hCtx | integer 8 none hEvent | .
 define cuGreenCtxRecordEvent.status cuda |
@@ -1043,7 +1043,7 @@ define cuGreenCtxWaitEvent.parameters 2 | integer 8 none hCtx | integer 8 none h
 define cuGreenCtxWaitEvent.status cuda |
 define cuStreamGetGreenCtx.parameters 2 | integer 8 none hStream | integer 8 8 phCtx | .
 define cuStreamGetGreenCtx.status cuda |
-define cuGreenCtxStreamCreate.parameters 4 | integer 8 8 phStream | integer 8 none greenCtx | integer 4 any flags | integer 4 any priority | .
+define cuGreenCtxStreamCreate.parameters 4 | integer 8 8 phStream | integer 8 none greenCtx | integer 4 number flags | integer 4 number priority | .
 define cuGreenCtxStreamCreate.status cuda |
 define cuGreenCtxGetId.parameters 2 | integer 8 none greenCtx | integer 8 8 greenCtxId | .
 define cuGreenCtxGetId.status cuda |
@@ -1051,23 +1051,23 @@ define cuLogsRegisterCallback.parameters 3 | integer 8 any callbackFunc | intege
 define cuLogsRegisterCallback.status cuda |
 define cuLogsUnregisterCallback.parameters 1 | integer 8 none callback | .
 define cuLogsUnregisterCallback.status cuda |
-define cuLogsCurrent.parameters 2 | integer 8 4 iterator_out | integer 4 any flags | .
+define cuLogsCurrent.parameters 2 | integer 8 4 iterator_out | integer 4 number flags | .
 define cuLogsCurrent.status cuda |
-define cuLogsDumpToFile.parameters 3 | integer 8 4 iterator | integer 8 any pathToFile | integer 4 any flags | .
+define cuLogsDumpToFile.parameters 3 | integer 8 4 iterator | integer 8 any pathToFile | integer 4 number flags | .
 define cuLogsDumpToFile.status cuda |
-define cuLogsDumpToMemory.parameters 4 | integer 8 4 iterator | integer 8 any buffer | integer 8 8 size | integer 4 any flags | .
+define cuLogsDumpToMemory.parameters 4 | integer 8 4 iterator | integer 8 any buffer | integer 8 8 size | integer 4 number flags | .
 define cuLogsDumpToMemory.status cuda |
-define cuCheckpointProcessGetRestoreThreadId.parameters 2 | integer 4 any pid | integer 8 4 tid | .
+define cuCheckpointProcessGetRestoreThreadId.parameters 2 | integer 4 number pid | integer 8 4 tid | .
 define cuCheckpointProcessGetRestoreThreadId.status cuda |
-define cuCheckpointProcessGetState.parameters 2 | integer 4 any pid | integer 8 4 state | .
+define cuCheckpointProcessGetState.parameters 2 | integer 4 number pid | integer 8 4 state | .
 define cuCheckpointProcessGetState.status cuda |
-define cuCheckpointProcessLock.parameters 2 | integer 4 any pid | integer 8 struct args | .
+define cuCheckpointProcessLock.parameters 2 | integer 4 number pid | integer 8 struct args | .
 define cuCheckpointProcessLock.status cuda |
-define cuCheckpointProcessCheckpoint.parameters 2 | integer 4 any pid | integer 8 struct args | .
+define cuCheckpointProcessCheckpoint.parameters 2 | integer 4 number pid | integer 8 struct args | .
 define cuCheckpointProcessCheckpoint.status cuda |
-define cuCheckpointProcessRestore.parameters 2 | integer 4 any pid | integer 8 struct args | .
+define cuCheckpointProcessRestore.parameters 2 | integer 4 number pid | integer 8 struct args | .
 define cuCheckpointProcessRestore.status cuda |
-define cuCheckpointProcessUnlock.parameters 2 | integer 4 any pid | integer 8 struct args | .
+define cuCheckpointProcessUnlock.parameters 2 | integer 4 number pid | integer 8 struct args | .
 define cuCheckpointProcessUnlock.status cuda |
 
 define CUtexref.paired 1

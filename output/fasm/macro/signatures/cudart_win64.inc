@@ -9,21 +9,21 @@ define cudaDeviceReset.parameters 0 | .
 define cudaDeviceReset.status cudart |
 define cudaDeviceSynchronize.parameters 0 | .
 define cudaDeviceSynchronize.status cudart |
-define cudaDeviceSetLimit.parameters 2 | integer 4 any limit | integer 8 any value | .
+define cudaDeviceSetLimit.parameters 2 | integer 4 number limit | integer 8 number value | .
 define cudaDeviceSetLimit.status cudart |
-define cudaDeviceGetLimit.parameters 2 | integer 8 8 pValue | integer 4 any limit | .
+define cudaDeviceGetLimit.parameters 2 | integer 8 8 pValue | integer 4 number limit | .
 define cudaDeviceGetLimit.status cudart |
-define cudaDeviceGetTexture1DLinearMaxWidth.parameters 3 | integer 8 8 maxWidthInElements | integer 8 struct fmtDesc | integer 4 any device | .
+define cudaDeviceGetTexture1DLinearMaxWidth.parameters 3 | integer 8 8 maxWidthInElements | integer 8 struct fmtDesc | integer 4 number device | .
 define cudaDeviceGetTexture1DLinearMaxWidth.status cudart |
 define cudaDeviceGetCacheConfig.parameters 1 | integer 8 4 pCacheConfig | .
 define cudaDeviceGetCacheConfig.status cudart |
 define cudaDeviceGetStreamPriorityRange.parameters 2 | integer 8 4 leastPriority | integer 8 4 greatestPriority | .
 define cudaDeviceGetStreamPriorityRange.status cudart |
-define cudaDeviceSetCacheConfig.parameters 1 | integer 4 any cacheConfig | .
+define cudaDeviceSetCacheConfig.parameters 1 | integer 4 number cacheConfig | .
 define cudaDeviceSetCacheConfig.status cudart |
 define cudaDeviceGetByPCIBusId.parameters 2 | integer 8 4 device | integer 8 any pciBusId | .
 define cudaDeviceGetByPCIBusId.status cudart |
-define cudaDeviceGetPCIBusId.parameters 3 | integer 8 any pciBusId | integer 4 any len | integer 4 any device | .
+define cudaDeviceGetPCIBusId.parameters 3 | integer 8 any pciBusId | integer 4 number len | integer 4 number device | .
 define cudaDeviceGetPCIBusId.status cudart |
 define cudaIpcGetEventHandle.parameters 2 | integer 8 struct handle | integer 8 none event | .
 define cudaIpcGetEventHandle.status cudart |
@@ -31,65 +31,65 @@ define cudaIpcOpenEventHandle.parameters 2 | integer 8 8 event | struct 64 0 han
 define cudaIpcOpenEventHandle.status cudart |
 define cudaIpcGetMemHandle.parameters 2 | integer 8 struct handle | integer 8 any devPtr | .
 define cudaIpcGetMemHandle.status cudart |
-define cudaIpcOpenMemHandle.parameters 3 | integer 8 8 devPtr | struct 64 0 handle | integer 4 any flags | .
+define cudaIpcOpenMemHandle.parameters 3 | integer 8 8 devPtr | struct 64 0 handle | integer 4 number flags | .
 define cudaIpcOpenMemHandle.status cudart |
 define cudaIpcCloseMemHandle.parameters 1 | integer 8 any devPtr | .
 define cudaIpcCloseMemHandle.status cudart |
-define cudaDeviceFlushGPUDirectRDMAWrites.parameters 2 | integer 4 any target | integer 4 any scope | .
+define cudaDeviceFlushGPUDirectRDMAWrites.parameters 2 | integer 4 number target | integer 4 number scope | .
 define cudaDeviceFlushGPUDirectRDMAWrites.status cudart |
-define cudaDeviceRegisterAsyncNotification.parameters 4 | integer 4 any device | integer 8 any callbackFunc | integer 8 any userData | integer 8 8 callback | .
+define cudaDeviceRegisterAsyncNotification.parameters 4 | integer 4 number device | integer 8 any callbackFunc | integer 8 any userData | integer 8 8 callback | .
 define cudaDeviceRegisterAsyncNotification.status cudart |
-define cudaDeviceUnregisterAsyncNotification.parameters 2 | integer 4 any device | integer 8 none callback | .
+define cudaDeviceUnregisterAsyncNotification.parameters 2 | integer 4 number device | integer 8 none callback | .
 define cudaDeviceUnregisterAsyncNotification.status cudart |
 define cudaDeviceGetSharedMemConfig.parameters 1 | integer 8 4 pConfig | .
 define cudaDeviceGetSharedMemConfig.status cudart |
-define cudaDeviceSetSharedMemConfig.parameters 1 | integer 4 any config | .
+define cudaDeviceSetSharedMemConfig.parameters 1 | integer 4 number config | .
 define cudaDeviceSetSharedMemConfig.status cudart |
 define cudaGetLastError.parameters 0 | .
 define cudaGetLastError.status cudart |
 define cudaPeekAtLastError.parameters 0 | .
 define cudaPeekAtLastError.status cudart |
-define cudaGetErrorName.parameters 1 | integer 4 any error | .
-define cudaGetErrorString.parameters 1 | integer 4 any error | .
+define cudaGetErrorName.parameters 1 | integer 4 number error | .
+define cudaGetErrorString.parameters 1 | integer 4 number error | .
 define cudaGetDeviceCount.parameters 1 | integer 8 4 count | .
 define cudaGetDeviceCount.status cudart |
-define cudaGetDeviceProperties.parameters 2 | integer 8 struct prop | integer 4 any device | .
+define cudaGetDeviceProperties.parameters 2 | integer 8 struct prop | integer 4 number device | .
 define cudaGetDeviceProperties.status cudart |
-define cudaDeviceGetAttribute.parameters 3 | integer 8 4 value | integer 4 any attr | integer 4 any device | .
+define cudaDeviceGetAttribute.parameters 3 | integer 8 4 value | integer 4 number attr | integer 4 number device | .
 define cudaDeviceGetAttribute.status cudart |
-define cudaDeviceGetHostAtomicCapabilities.parameters 4 | integer 8 4 capabilities | integer 8 4 operations | integer 4 any count | integer 4 any device | .
+define cudaDeviceGetHostAtomicCapabilities.parameters 4 | integer 8 4 capabilities | integer 8 4 operations | integer 4 number count | integer 4 number device | .
 define cudaDeviceGetHostAtomicCapabilities.status cudart |
-define cudaDeviceGetDefaultMemPool.parameters 2 | integer 8 8 memPool | integer 4 any device | .
+define cudaDeviceGetDefaultMemPool.parameters 2 | integer 8 8 memPool | integer 4 number device | .
 define cudaDeviceGetDefaultMemPool.status cudart |
-define cudaDeviceSetMemPool.parameters 2 | integer 4 any device | integer 8 none memPool | .
+define cudaDeviceSetMemPool.parameters 2 | integer 4 number device | integer 8 none memPool | .
 define cudaDeviceSetMemPool.status cudart |
-define cudaDeviceGetMemPool.parameters 2 | integer 8 8 memPool | integer 4 any device | .
+define cudaDeviceGetMemPool.parameters 2 | integer 8 8 memPool | integer 4 number device | .
 define cudaDeviceGetMemPool.status cudart |
-define cudaDeviceGetNvSciSyncAttributes.parameters 3 | integer 8 any nvSciSyncAttrList | integer 4 any device | integer 4 any flags | .
+define cudaDeviceGetNvSciSyncAttributes.parameters 3 | integer 8 any nvSciSyncAttrList | integer 4 number device | integer 4 number flags | .
 define cudaDeviceGetNvSciSyncAttributes.status cudart |
-define cudaDeviceGetP2PAttribute.parameters 4 | integer 8 4 value | integer 4 any attr | integer 4 any srcDevice | integer 4 any dstDevice | .
+define cudaDeviceGetP2PAttribute.parameters 4 | integer 8 4 value | integer 4 number attr | integer 4 number srcDevice | integer 4 number dstDevice | .
 define cudaDeviceGetP2PAttribute.status cudart |
-define cudaDeviceGetP2PAtomicCapabilities.parameters 5 | integer 8 4 capabilities | integer 8 4 operations | integer 4 any count | integer 4 any srcDevice | integer 4 any dstDevice | .
+define cudaDeviceGetP2PAtomicCapabilities.parameters 5 | integer 8 4 capabilities | integer 8 4 operations | integer 4 number count | integer 4 number srcDevice | integer 4 number dstDevice | .
 define cudaDeviceGetP2PAtomicCapabilities.status cudart |
 define cudaChooseDevice.parameters 2 | integer 8 4 device | integer 8 struct prop | .
 define cudaChooseDevice.status cudart |
-define cudaInitDevice.parameters 3 | integer 4 any device | integer 4 any deviceFlags | integer 4 any flags | .
+define cudaInitDevice.parameters 3 | integer 4 number device | integer 4 number deviceFlags | integer 4 number flags | .
 define cudaInitDevice.status cudart |
-define cudaSetDevice.parameters 1 | integer 4 any device | .
+define cudaSetDevice.parameters 1 | integer 4 number device | .
 define cudaSetDevice.status cudart |
 define cudaGetDevice.parameters 1 | integer 8 4 device | .
 define cudaGetDevice.status cudart |
-define cudaSetValidDevices.parameters 2 | integer 8 4 device_arr | integer 4 any len | .
+define cudaSetValidDevices.parameters 2 | integer 8 4 device_arr | integer 4 number len | .
 define cudaSetValidDevices.status cudart |
-define cudaSetDeviceFlags.parameters 1 | integer 4 any flags | .
+define cudaSetDeviceFlags.parameters 1 | integer 4 number flags | .
 define cudaSetDeviceFlags.status cudart |
 define cudaGetDeviceFlags.parameters 1 | integer 8 4 flags | .
 define cudaGetDeviceFlags.status cudart |
 define cudaStreamCreate.parameters 1 | integer 8 8 pStream | .
 define cudaStreamCreate.status cudart |
-define cudaStreamCreateWithFlags.parameters 2 | integer 8 8 pStream | integer 4 any flags | .
+define cudaStreamCreateWithFlags.parameters 2 | integer 8 8 pStream | integer 4 number flags | .
 define cudaStreamCreateWithFlags.status cudart |
-define cudaStreamCreateWithPriority.parameters 3 | integer 8 8 pStream | integer 4 any flags | integer 4 any priority | .
+define cudaStreamCreateWithPriority.parameters 3 | integer 8 8 pStream | integer 4 number flags | integer 4 number priority | .
 define cudaStreamCreateWithPriority.status cudart |
 define cudaStreamGetPriority.parameters 2 | integer 8 none hStream | integer 8 4 priority | .
 define cudaStreamGetPriority.status cudart |
@@ -103,25 +103,25 @@ define cudaCtxResetPersistingL2Cache.parameters 0 | .
 define cudaCtxResetPersistingL2Cache.status cudart |
 define cudaStreamCopyAttributes.parameters 2 | integer 8 none dst | integer 8 none src | .
 define cudaStreamCopyAttributes.status cudart |
-define cudaStreamGetAttribute.parameters 3 | integer 8 none hStream | integer 4 any attr | integer 8 struct value_out | .
+define cudaStreamGetAttribute.parameters 3 | integer 8 none hStream | integer 4 number attr | integer 8 struct value_out | .
 define cudaStreamGetAttribute.status cudart |
-define cudaStreamSetAttribute.parameters 3 | integer 8 none hStream | integer 4 any attr | integer 8 struct value | .
+define cudaStreamSetAttribute.parameters 3 | integer 8 none hStream | integer 4 number attr | integer 8 struct value | .
 define cudaStreamSetAttribute.status cudart |
 define cudaStreamDestroy.parameters 1 | integer 8 none stream | .
 define cudaStreamDestroy.status cudart |
-define cudaStreamWaitEvent.parameters 3 | integer 8 none stream | integer 8 none event | integer 4 any flags | .
+define cudaStreamWaitEvent.parameters 3 | integer 8 none stream | integer 8 none event | integer 4 number flags | .
 define cudaStreamWaitEvent.status cudart |
-define cudaStreamAddCallback.parameters 4 | integer 8 none stream | integer 8 any callback | integer 8 any userData | integer 4 any flags | .
+define cudaStreamAddCallback.parameters 4 | integer 8 none stream | integer 8 any callback | integer 8 any userData | integer 4 number flags | .
 define cudaStreamAddCallback.status cudart |
 define cudaStreamSynchronize.parameters 1 | integer 8 none stream | .
 define cudaStreamSynchronize.status cudart |
 define cudaStreamQuery.parameters 1 | integer 8 none stream | .
 define cudaStreamQuery.status cudart |
-define cudaStreamAttachMemAsync.parameters 4 | integer 8 none stream | integer 8 any devPtr | integer 8 any length | integer 4 any flags | .
+define cudaStreamAttachMemAsync.parameters 4 | integer 8 none stream | integer 8 any devPtr | integer 8 number length | integer 4 number flags | .
 define cudaStreamAttachMemAsync.status cudart |
-define cudaStreamBeginCapture.parameters 2 | integer 8 none stream | integer 4 any mode | .
+define cudaStreamBeginCapture.parameters 2 | integer 8 none stream | integer 4 number mode | .
 define cudaStreamBeginCapture.status cudart |
-define cudaStreamBeginCaptureToGraph.parameters 6 | integer 8 none stream | integer 8 none graph | integer 8 8 dependencies | integer 8 struct dependencyData | integer 8 any numDependencies | integer 4 any mode | .
+define cudaStreamBeginCaptureToGraph.parameters 6 | integer 8 none stream | integer 8 none graph | integer 8 8 dependencies | integer 8 struct dependencyData | integer 8 number numDependencies | integer 4 number mode | .
 define cudaStreamBeginCaptureToGraph.status cudart |
 define cudaThreadExchangeStreamCaptureMode.parameters 1 | integer 8 4 mode | .
 define cudaThreadExchangeStreamCaptureMode.status cudart |
@@ -131,15 +131,15 @@ define cudaStreamIsCapturing.parameters 2 | integer 8 none stream | integer 8 4 
 define cudaStreamIsCapturing.status cudart |
 define cudaStreamGetCaptureInfo.parameters 7 | integer 8 none stream | integer 8 4 captureStatus_out | integer 8 8 id_out | integer 8 8 graph_out | integer 8 8 dependencies_out | integer 8 8 edgeData_out | integer 8 8 numDependencies_out | .
 define cudaStreamGetCaptureInfo.status cudart |
-define cudaStreamUpdateCaptureDependencies.parameters 5 | integer 8 none stream | integer 8 8 dependencies | integer 8 struct dependencyData | integer 8 any numDependencies | integer 4 any flags | .
+define cudaStreamUpdateCaptureDependencies.parameters 5 | integer 8 none stream | integer 8 8 dependencies | integer 8 struct dependencyData | integer 8 number numDependencies | integer 4 number flags | .
 define cudaStreamUpdateCaptureDependencies.status cudart |
 define cudaEventCreate.parameters 1 | integer 8 8 event | .
 define cudaEventCreate.status cudart |
-define cudaEventCreateWithFlags.parameters 2 | integer 8 8 event | integer 4 any flags | .
+define cudaEventCreateWithFlags.parameters 2 | integer 8 8 event | integer 4 number flags | .
 define cudaEventCreateWithFlags.status cudart |
 define cudaEventRecord.parameters 2 | integer 8 none event | integer 8 none stream | .
 define cudaEventRecord.status cudart |
-define cudaEventRecordWithFlags.parameters 3 | integer 8 none event | integer 8 none stream | integer 4 any flags | .
+define cudaEventRecordWithFlags.parameters 3 | integer 8 none event | integer 8 none stream | integer 4 number flags | .
 define cudaEventRecordWithFlags.status cudart |
 define cudaEventQuery.parameters 1 | integer 8 none event | .
 define cudaEventQuery.status cudart |
@@ -159,51 +159,51 @@ define cudaDestroyExternalMemory.parameters 1 | integer 8 none extMem | .
 define cudaDestroyExternalMemory.status cudart |
 define cudaImportExternalSemaphore.parameters 2 | integer 8 8 extSem_out | integer 8 struct semHandleDesc | .
 define cudaImportExternalSemaphore.status cudart |
-define cudaSignalExternalSemaphoresAsync.parameters 4 | integer 8 8 extSemArray | integer 8 struct paramsArray | integer 4 any numExtSems | integer 8 none stream | .
+define cudaSignalExternalSemaphoresAsync.parameters 4 | integer 8 8 extSemArray | integer 8 struct paramsArray | integer 4 number numExtSems | integer 8 none stream | .
 define cudaSignalExternalSemaphoresAsync.status cudart |
-define cudaWaitExternalSemaphoresAsync.parameters 4 | integer 8 8 extSemArray | integer 8 struct paramsArray | integer 4 any numExtSems | integer 8 none stream | .
+define cudaWaitExternalSemaphoresAsync.parameters 4 | integer 8 8 extSemArray | integer 8 struct paramsArray | integer 4 number numExtSems | integer 8 none stream | .
 define cudaWaitExternalSemaphoresAsync.status cudart |
 define cudaDestroyExternalSemaphore.parameters 1 | integer 8 none extSem | .
 define cudaDestroyExternalSemaphore.status cudart |
-define cudaLaunchKernel.parameters 6 | integer 8 any func | struct 12 0 gridDim | struct 12 0 blockDim | integer 8 8 args | integer 8 any sharedMem | integer 8 none stream | .
+define cudaLaunchKernel.parameters 6 | integer 8 any func | struct 12 0 gridDim | struct 12 0 blockDim | integer 8 8 args | integer 8 number sharedMem | integer 8 none stream | .
 define cudaLaunchKernel.status cudart |
 define cudaLaunchKernelExC.parameters 3 | integer 8 struct config | integer 8 any func | integer 8 8 args | .
 define cudaLaunchKernelExC.status cudart |
-define cudaLaunchCooperativeKernel.parameters 6 | integer 8 any func | struct 12 0 gridDim | struct 12 0 blockDim | integer 8 8 args | integer 8 any sharedMem | integer 8 none stream | .
+define cudaLaunchCooperativeKernel.parameters 6 | integer 8 any func | struct 12 0 gridDim | struct 12 0 blockDim | integer 8 8 args | integer 8 number sharedMem | integer 8 none stream | .
 define cudaLaunchCooperativeKernel.status cudart |
-define cudaFuncSetCacheConfig.parameters 2 | integer 8 any func | integer 4 any cacheConfig | .
+define cudaFuncSetCacheConfig.parameters 2 | integer 8 any func | integer 4 number cacheConfig | .
 define cudaFuncSetCacheConfig.status cudart |
 define cudaFuncGetAttributes.parameters 2 | integer 8 struct attr | integer 8 any func | .
 define cudaFuncGetAttributes.status cudart |
-define cudaFuncSetAttribute.parameters 3 | integer 8 any func | integer 4 any attr | integer 4 any value | .
+define cudaFuncSetAttribute.parameters 3 | integer 8 any func | integer 4 number attr | integer 4 number value | .
 define cudaFuncSetAttribute.status cudart |
 define cudaFuncGetName.parameters 2 | integer 8 8 name | integer 8 any func | .
 define cudaFuncGetName.status cudart |
-define cudaFuncGetParamInfo.parameters 4 | integer 8 any func | integer 8 any paramIndex | integer 8 8 paramOffset | integer 8 8 paramSize | .
+define cudaFuncGetParamInfo.parameters 4 | integer 8 any func | integer 8 number paramIndex | integer 8 8 paramOffset | integer 8 8 paramSize | .
 define cudaFuncGetParamInfo.status cudart |
 define cudaLaunchHostFunc.parameters 3 | integer 8 none stream | integer 8 any fn | integer 8 any userData | .
 define cudaLaunchHostFunc.status cudart |
-define cudaFuncSetSharedMemConfig.parameters 2 | integer 8 any func | integer 4 any config | .
+define cudaFuncSetSharedMemConfig.parameters 2 | integer 8 any func | integer 4 number config | .
 define cudaFuncSetSharedMemConfig.status cudart |
-define cudaOccupancyMaxActiveBlocksPerMultiprocessor.parameters 4 | integer 8 4 numBlocks | integer 8 any func | integer 4 any blockSize | integer 8 any dynamicSMemSize | .
+define cudaOccupancyMaxActiveBlocksPerMultiprocessor.parameters 4 | integer 8 4 numBlocks | integer 8 any func | integer 4 number blockSize | integer 8 number dynamicSMemSize | .
 define cudaOccupancyMaxActiveBlocksPerMultiprocessor.status cudart |
-define cudaOccupancyAvailableDynamicSMemPerBlock.parameters 4 | integer 8 8 dynamicSmemSize | integer 8 any func | integer 4 any numBlocks | integer 4 any blockSize | .
+define cudaOccupancyAvailableDynamicSMemPerBlock.parameters 4 | integer 8 8 dynamicSmemSize | integer 8 any func | integer 4 number numBlocks | integer 4 number blockSize | .
 define cudaOccupancyAvailableDynamicSMemPerBlock.status cudart |
-define cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags.parameters 5 | integer 8 4 numBlocks | integer 8 any func | integer 4 any blockSize | integer 8 any dynamicSMemSize | integer 4 any flags | .
+define cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags.parameters 5 | integer 8 4 numBlocks | integer 8 any func | integer 4 number blockSize | integer 8 number dynamicSMemSize | integer 4 number flags | .
 define cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags.status cudart |
 define cudaOccupancyMaxPotentialClusterSize.parameters 3 | integer 8 4 clusterSize | integer 8 any func | integer 8 struct launchConfig | .
 define cudaOccupancyMaxPotentialClusterSize.status cudart |
 define cudaOccupancyMaxActiveClusters.parameters 3 | integer 8 4 numClusters | integer 8 any func | integer 8 struct launchConfig | .
 define cudaOccupancyMaxActiveClusters.status cudart |
-define cudaMallocManaged.parameters 3 | integer 8 8 devPtr | integer 8 any size | integer 4 any flags | .
+define cudaMallocManaged.parameters 3 | integer 8 8 devPtr | integer 8 number size | integer 4 number flags | .
 define cudaMallocManaged.status cudart |
-define cudaMalloc.parameters 2 | integer 8 8 devPtr | integer 8 any size | .
+define cudaMalloc.parameters 2 | integer 8 8 devPtr | integer 8 number size | .
 define cudaMalloc.status cudart |
-define cudaMallocHost.parameters 2 | integer 8 8 ptr | integer 8 any size | .
+define cudaMallocHost.parameters 2 | integer 8 8 ptr | integer 8 number size | .
 define cudaMallocHost.status cudart |
-define cudaMallocPitch.parameters 4 | integer 8 8 devPtr | integer 8 8 pitch | integer 8 any width | integer 8 any height | .
+define cudaMallocPitch.parameters 4 | integer 8 8 devPtr | integer 8 8 pitch | integer 8 number width | integer 8 number height | .
 define cudaMallocPitch.status cudart |
-define cudaMallocArray.parameters 5 | integer 8 8 array | integer 8 struct desc | integer 8 any width | integer 8 any height | integer 4 any flags | .
+define cudaMallocArray.parameters 5 | integer 8 8 array | integer 8 struct desc | integer 8 number width | integer 8 number height | integer 4 number flags | .
 define cudaMallocArray.status cudart |
 define cudaFree.parameters 1 | integer 8 any devPtr | .
 define cudaFree.status cudart |
@@ -213,23 +213,23 @@ define cudaFreeArray.parameters 1 | integer 8 none array | .
 define cudaFreeArray.status cudart |
 define cudaFreeMipmappedArray.parameters 1 | integer 8 none mipmappedArray | .
 define cudaFreeMipmappedArray.status cudart |
-define cudaHostAlloc.parameters 3 | integer 8 8 pHost | integer 8 any size | integer 4 any flags | .
+define cudaHostAlloc.parameters 3 | integer 8 8 pHost | integer 8 number size | integer 4 number flags | .
 define cudaHostAlloc.status cudart |
-define cudaHostRegister.parameters 3 | integer 8 any ptr | integer 8 any size | integer 4 any flags | .
+define cudaHostRegister.parameters 3 | integer 8 any ptr | integer 8 number size | integer 4 number flags | .
 define cudaHostRegister.status cudart |
 define cudaHostUnregister.parameters 1 | integer 8 any ptr | .
 define cudaHostUnregister.status cudart |
-define cudaHostGetDevicePointer.parameters 3 | integer 8 8 pDevice | integer 8 any pHost | integer 4 any flags | .
+define cudaHostGetDevicePointer.parameters 3 | integer 8 8 pDevice | integer 8 any pHost | integer 4 number flags | .
 define cudaHostGetDevicePointer.status cudart |
 define cudaHostGetFlags.parameters 2 | integer 8 4 pFlags | integer 8 any pHost | .
 define cudaHostGetFlags.status cudart |
 define cudaMalloc3D.parameters 2 | integer 8 struct pitchedDevPtr | struct 24 0 extent | .
 define cudaMalloc3D.status cudart |
-define cudaMalloc3DArray.parameters 4 | integer 8 8 array | integer 8 struct desc | struct 24 0 extent | integer 4 any flags | .
+define cudaMalloc3DArray.parameters 4 | integer 8 8 array | integer 8 struct desc | struct 24 0 extent | integer 4 number flags | .
 define cudaMalloc3DArray.status cudart |
-define cudaMallocMipmappedArray.parameters 5 | integer 8 8 mipmappedArray | integer 8 struct desc | struct 24 0 extent | integer 4 any numLevels | integer 4 any flags | .
+define cudaMallocMipmappedArray.parameters 5 | integer 8 8 mipmappedArray | integer 8 struct desc | struct 24 0 extent | integer 4 number numLevels | integer 4 number flags | .
 define cudaMallocMipmappedArray.status cudart |
-define cudaGetMipmappedArrayLevel.parameters 3 | integer 8 8 levelArray | integer 8 any mipmappedArray | integer 4 any level | .
+define cudaGetMipmappedArrayLevel.parameters 3 | integer 8 8 levelArray | integer 8 any mipmappedArray | integer 4 number level | .
 define cudaGetMipmappedArrayLevel.status cudart |
 define cudaMemcpy3D.parameters 1 | integer 8 struct p | .
 define cudaMemcpy3D.status cudart |
@@ -243,101 +243,101 @@ define cudaMemGetInfo.parameters 2 | integer 8 8 free | integer 8 8 total | .
 define cudaMemGetInfo.status cudart |
 define cudaArrayGetInfo.parameters 4 | integer 8 struct desc | integer 8 struct extent | integer 8 4 flags | integer 8 none array | .
 define cudaArrayGetInfo.status cudart |
-define cudaArrayGetPlane.parameters 3 | integer 8 8 pPlaneArray | integer 8 none hArray | integer 4 any planeIdx | .
+define cudaArrayGetPlane.parameters 3 | integer 8 8 pPlaneArray | integer 8 none hArray | integer 4 number planeIdx | .
 define cudaArrayGetPlane.status cudart |
-define cudaArrayGetMemoryRequirements.parameters 3 | integer 8 struct memoryRequirements | integer 8 none array | integer 4 any device | .
+define cudaArrayGetMemoryRequirements.parameters 3 | integer 8 struct memoryRequirements | integer 8 none array | integer 4 number device | .
 define cudaArrayGetMemoryRequirements.status cudart |
-define cudaMipmappedArrayGetMemoryRequirements.parameters 3 | integer 8 struct memoryRequirements | integer 8 none mipmap | integer 4 any device | .
+define cudaMipmappedArrayGetMemoryRequirements.parameters 3 | integer 8 struct memoryRequirements | integer 8 none mipmap | integer 4 number device | .
 define cudaMipmappedArrayGetMemoryRequirements.status cudart |
 define cudaArrayGetSparseProperties.parameters 2 | integer 8 struct sparseProperties | integer 8 none array | .
 define cudaArrayGetSparseProperties.status cudart |
 define cudaMipmappedArrayGetSparseProperties.parameters 2 | integer 8 struct sparseProperties | integer 8 none mipmap | .
 define cudaMipmappedArrayGetSparseProperties.status cudart |
-define cudaMemcpy.parameters 4 | integer 8 any dst | integer 8 any src | integer 8 any count | integer 4 any kind | .
+define cudaMemcpy.parameters 4 | integer 8 any dst | integer 8 any src | integer 8 number count | integer 4 number kind | .
 define cudaMemcpy.status cudart |
-define cudaMemcpyPeer.parameters 5 | integer 8 any dst | integer 4 any dstDevice | integer 8 any src | integer 4 any srcDevice | integer 8 any count | .
+define cudaMemcpyPeer.parameters 5 | integer 8 any dst | integer 4 number dstDevice | integer 8 any src | integer 4 number srcDevice | integer 8 number count | .
 define cudaMemcpyPeer.status cudart |
-define cudaMemcpy2D.parameters 7 | integer 8 any dst | integer 8 any dpitch | integer 8 any src | integer 8 any spitch | integer 8 any width | integer 8 any height | integer 4 any kind | .
+define cudaMemcpy2D.parameters 7 | integer 8 any dst | integer 8 number dpitch | integer 8 any src | integer 8 number spitch | integer 8 number width | integer 8 number height | integer 4 number kind | .
 define cudaMemcpy2D.status cudart |
-define cudaMemcpy2DToArray.parameters 8 | integer 8 none dst | integer 8 any wOffset | integer 8 any hOffset | integer 8 any src | integer 8 any spitch | integer 8 any width | integer 8 any height | integer 4 any kind | .
+define cudaMemcpy2DToArray.parameters 8 | integer 8 none dst | integer 8 number wOffset | integer 8 number hOffset | integer 8 any src | integer 8 number spitch | integer 8 number width | integer 8 number height | integer 4 number kind | .
 define cudaMemcpy2DToArray.status cudart |
-define cudaMemcpy2DFromArray.parameters 8 | integer 8 any dst | integer 8 any dpitch | integer 8 any src | integer 8 any wOffset | integer 8 any hOffset | integer 8 any width | integer 8 any height | integer 4 any kind | .
+define cudaMemcpy2DFromArray.parameters 8 | integer 8 any dst | integer 8 number dpitch | integer 8 any src | integer 8 number wOffset | integer 8 number hOffset | integer 8 number width | integer 8 number height | integer 4 number kind | .
 define cudaMemcpy2DFromArray.status cudart |
-define cudaMemcpy2DArrayToArray.parameters 9 | integer 8 none dst | integer 8 any wOffsetDst | integer 8 any hOffsetDst | integer 8 any src | integer 8 any wOffsetSrc | integer 8 any hOffsetSrc | integer 8 any width | integer 8 any height | integer 4 any kind | .
+define cudaMemcpy2DArrayToArray.parameters 9 | integer 8 none dst | integer 8 number wOffsetDst | integer 8 number hOffsetDst | integer 8 any src | integer 8 number wOffsetSrc | integer 8 number hOffsetSrc | integer 8 number width | integer 8 number height | integer 4 number kind | .
 define cudaMemcpy2DArrayToArray.status cudart |
-define cudaMemcpyToSymbol.parameters 5 | integer 8 any symbol | integer 8 any src | integer 8 any count | integer 8 any offset | integer 4 any kind | .
+define cudaMemcpyToSymbol.parameters 5 | integer 8 any symbol | integer 8 any src | integer 8 number count | integer 8 number offset | integer 4 number kind | .
 define cudaMemcpyToSymbol.status cudart |
-define cudaMemcpyFromSymbol.parameters 5 | integer 8 any dst | integer 8 any symbol | integer 8 any count | integer 8 any offset | integer 4 any kind | .
+define cudaMemcpyFromSymbol.parameters 5 | integer 8 any dst | integer 8 any symbol | integer 8 number count | integer 8 number offset | integer 4 number kind | .
 define cudaMemcpyFromSymbol.status cudart |
-define cudaMemcpyAsync.parameters 5 | integer 8 any dst | integer 8 any src | integer 8 any count | integer 4 any kind | integer 8 none stream | .
+define cudaMemcpyAsync.parameters 5 | integer 8 any dst | integer 8 any src | integer 8 number count | integer 4 number kind | integer 8 none stream | .
 define cudaMemcpyAsync.status cudart |
-define cudaMemcpyPeerAsync.parameters 6 | integer 8 any dst | integer 4 any dstDevice | integer 8 any src | integer 4 any srcDevice | integer 8 any count | integer 8 none stream | .
+define cudaMemcpyPeerAsync.parameters 6 | integer 8 any dst | integer 4 number dstDevice | integer 8 any src | integer 4 number srcDevice | integer 8 number count | integer 8 none stream | .
 define cudaMemcpyPeerAsync.status cudart |
-define cudaMemcpyBatchAsync.parameters 8 | integer 8 8 dsts | integer 8 8 srcs | integer 8 8 sizes | integer 8 any count | integer 8 struct attrs | integer 8 8 attrsIdxs | integer 8 any numAttrs | integer 8 none stream | .
+define cudaMemcpyBatchAsync.parameters 8 | integer 8 8 dsts | integer 8 8 srcs | integer 8 8 sizes | integer 8 number count | integer 8 struct attrs | integer 8 8 attrsIdxs | integer 8 number numAttrs | integer 8 none stream | .
 define cudaMemcpyBatchAsync.status cudart |
-define cudaMemcpy3DBatchAsync.parameters 4 | integer 8 any numOps | integer 8 struct opList | integer 8 any flags | integer 8 none stream | .
+define cudaMemcpy3DBatchAsync.parameters 4 | integer 8 number numOps | integer 8 struct opList | integer 8 number flags | integer 8 none stream | .
 define cudaMemcpy3DBatchAsync.status cudart |
-define cudaMemcpy2DAsync.parameters 8 | integer 8 any dst | integer 8 any dpitch | integer 8 any src | integer 8 any spitch | integer 8 any width | integer 8 any height | integer 4 any kind | integer 8 none stream | .
+define cudaMemcpy2DAsync.parameters 8 | integer 8 any dst | integer 8 number dpitch | integer 8 any src | integer 8 number spitch | integer 8 number width | integer 8 number height | integer 4 number kind | integer 8 none stream | .
 define cudaMemcpy2DAsync.status cudart |
-define cudaMemcpy2DToArrayAsync.parameters 9 | integer 8 none dst | integer 8 any wOffset | integer 8 any hOffset | integer 8 any src | integer 8 any spitch | integer 8 any width | integer 8 any height | integer 4 any kind | integer 8 none stream | .
+define cudaMemcpy2DToArrayAsync.parameters 9 | integer 8 none dst | integer 8 number wOffset | integer 8 number hOffset | integer 8 any src | integer 8 number spitch | integer 8 number width | integer 8 number height | integer 4 number kind | integer 8 none stream | .
 define cudaMemcpy2DToArrayAsync.status cudart |
-define cudaMemcpy2DFromArrayAsync.parameters 9 | integer 8 any dst | integer 8 any dpitch | integer 8 any src | integer 8 any wOffset | integer 8 any hOffset | integer 8 any width | integer 8 any height | integer 4 any kind | integer 8 none stream | .
+define cudaMemcpy2DFromArrayAsync.parameters 9 | integer 8 any dst | integer 8 number dpitch | integer 8 any src | integer 8 number wOffset | integer 8 number hOffset | integer 8 number width | integer 8 number height | integer 4 number kind | integer 8 none stream | .
 define cudaMemcpy2DFromArrayAsync.status cudart |
-define cudaMemcpyToSymbolAsync.parameters 6 | integer 8 any symbol | integer 8 any src | integer 8 any count | integer 8 any offset | integer 4 any kind | integer 8 none stream | .
+define cudaMemcpyToSymbolAsync.parameters 6 | integer 8 any symbol | integer 8 any src | integer 8 number count | integer 8 number offset | integer 4 number kind | integer 8 none stream | .
 define cudaMemcpyToSymbolAsync.status cudart |
-define cudaMemcpyFromSymbolAsync.parameters 6 | integer 8 any dst | integer 8 any symbol | integer 8 any count | integer 8 any offset | integer 4 any kind | integer 8 none stream | .
+define cudaMemcpyFromSymbolAsync.parameters 6 | integer 8 any dst | integer 8 any symbol | integer 8 number count | integer 8 number offset | integer 4 number kind | integer 8 none stream | .
 define cudaMemcpyFromSymbolAsync.status cudart |
-define cudaMemset.parameters 3 | integer 8 any devPtr | integer 4 any value | integer 8 any count | .
+define cudaMemset.parameters 3 | integer 8 any devPtr | integer 4 number value | integer 8 number count | .
 define cudaMemset.status cudart |
-define cudaMemset2D.parameters 5 | integer 8 any devPtr | integer 8 any pitch | integer 4 any value | integer 8 any width | integer 8 any height | .
+define cudaMemset2D.parameters 5 | integer 8 any devPtr | integer 8 number pitch | integer 4 number value | integer 8 number width | integer 8 number height | .
 define cudaMemset2D.status cudart |
-define cudaMemset3D.parameters 3 | struct 32 0 pitchedDevPtr | integer 4 any value | struct 24 0 extent | .
+define cudaMemset3D.parameters 3 | struct 32 0 pitchedDevPtr | integer 4 number value | struct 24 0 extent | .
 define cudaMemset3D.status cudart |
-define cudaMemsetAsync.parameters 4 | integer 8 any devPtr | integer 4 any value | integer 8 any count | integer 8 none stream | .
+define cudaMemsetAsync.parameters 4 | integer 8 any devPtr | integer 4 number value | integer 8 number count | integer 8 none stream | .
 define cudaMemsetAsync.status cudart |
-define cudaMemset2DAsync.parameters 6 | integer 8 any devPtr | integer 8 any pitch | integer 4 any value | integer 8 any width | integer 8 any height | integer 8 none stream | .
+define cudaMemset2DAsync.parameters 6 | integer 8 any devPtr | integer 8 number pitch | integer 4 number value | integer 8 number width | integer 8 number height | integer 8 none stream | .
 define cudaMemset2DAsync.status cudart |
-define cudaMemset3DAsync.parameters 4 | struct 32 0 pitchedDevPtr | integer 4 any value | struct 24 0 extent | integer 8 none stream | .
+define cudaMemset3DAsync.parameters 4 | struct 32 0 pitchedDevPtr | integer 4 number value | struct 24 0 extent | integer 8 none stream | .
 define cudaMemset3DAsync.status cudart |
 define cudaGetSymbolAddress.parameters 2 | integer 8 8 devPtr | integer 8 any symbol | .
 define cudaGetSymbolAddress.status cudart |
 define cudaGetSymbolSize.parameters 2 | integer 8 8 size | integer 8 any symbol | .
 define cudaGetSymbolSize.status cudart |
-define cudaMemPrefetchAsync.parameters 5 | integer 8 any devPtr | integer 8 any count | struct 8 0 location | integer 4 any flags | integer 8 none stream | .
+define cudaMemPrefetchAsync.parameters 5 | integer 8 any devPtr | integer 8 number count | struct 8 0 location | integer 4 number flags | integer 8 none stream | .
 define cudaMemPrefetchAsync.status cudart |
-define cudaMemPrefetchBatchAsync.parameters 8 | integer 8 8 dptrs | integer 8 8 sizes | integer 8 any count | integer 8 struct prefetchLocs | integer 8 8 prefetchLocIdxs | integer 8 any numPrefetchLocs | integer 8 any flags | integer 8 none stream | .
+define cudaMemPrefetchBatchAsync.parameters 8 | integer 8 8 dptrs | integer 8 8 sizes | integer 8 number count | integer 8 struct prefetchLocs | integer 8 8 prefetchLocIdxs | integer 8 number numPrefetchLocs | integer 8 number flags | integer 8 none stream | .
 define cudaMemPrefetchBatchAsync.status cudart |
-define cudaMemDiscardBatchAsync.parameters 5 | integer 8 8 dptrs | integer 8 8 sizes | integer 8 any count | integer 8 any flags | integer 8 none stream | .
+define cudaMemDiscardBatchAsync.parameters 5 | integer 8 8 dptrs | integer 8 8 sizes | integer 8 number count | integer 8 number flags | integer 8 none stream | .
 define cudaMemDiscardBatchAsync.status cudart |
-define cudaMemDiscardAndPrefetchBatchAsync.parameters 8 | integer 8 8 dptrs | integer 8 8 sizes | integer 8 any count | integer 8 struct prefetchLocs | integer 8 8 prefetchLocIdxs | integer 8 any numPrefetchLocs | integer 8 any flags | integer 8 none stream | .
+define cudaMemDiscardAndPrefetchBatchAsync.parameters 8 | integer 8 8 dptrs | integer 8 8 sizes | integer 8 number count | integer 8 struct prefetchLocs | integer 8 8 prefetchLocIdxs | integer 8 number numPrefetchLocs | integer 8 number flags | integer 8 none stream | .
 define cudaMemDiscardAndPrefetchBatchAsync.status cudart |
-define cudaMemAdvise.parameters 4 | integer 8 any devPtr | integer 8 any count | integer 4 any advice | struct 8 0 location | .
+define cudaMemAdvise.parameters 4 | integer 8 any devPtr | integer 8 number count | integer 4 number advice | struct 8 0 location | .
 define cudaMemAdvise.status cudart |
-define cudaMemRangeGetAttribute.parameters 5 | integer 8 any data | integer 8 any dataSize | integer 4 any attribute | integer 8 any devPtr | integer 8 any count | .
+define cudaMemRangeGetAttribute.parameters 5 | integer 8 any data | integer 8 number dataSize | integer 4 number attribute | integer 8 any devPtr | integer 8 number count | .
 define cudaMemRangeGetAttribute.status cudart |
-define cudaMemRangeGetAttributes.parameters 6 | integer 8 8 data | integer 8 8 dataSizes | integer 8 4 attributes | integer 8 any numAttributes | integer 8 any devPtr | integer 8 any count | .
+define cudaMemRangeGetAttributes.parameters 6 | integer 8 8 data | integer 8 8 dataSizes | integer 8 4 attributes | integer 8 number numAttributes | integer 8 any devPtr | integer 8 number count | .
 define cudaMemRangeGetAttributes.status cudart |
-define cudaMemcpyToArray.parameters 6 | integer 8 none dst | integer 8 any wOffset | integer 8 any hOffset | integer 8 any src | integer 8 any count | integer 4 any kind | .
+define cudaMemcpyToArray.parameters 6 | integer 8 none dst | integer 8 number wOffset | integer 8 number hOffset | integer 8 any src | integer 8 number count | integer 4 number kind | .
 define cudaMemcpyToArray.status cudart |
-define cudaMemcpyFromArray.parameters 6 | integer 8 any dst | integer 8 any src | integer 8 any wOffset | integer 8 any hOffset | integer 8 any count | integer 4 any kind | .
+define cudaMemcpyFromArray.parameters 6 | integer 8 any dst | integer 8 any src | integer 8 number wOffset | integer 8 number hOffset | integer 8 number count | integer 4 number kind | .
 define cudaMemcpyFromArray.status cudart |
-define cudaMemcpyArrayToArray.parameters 8 | integer 8 none dst | integer 8 any wOffsetDst | integer 8 any hOffsetDst | integer 8 any src | integer 8 any wOffsetSrc | integer 8 any hOffsetSrc | integer 8 any count | integer 4 any kind | .
+define cudaMemcpyArrayToArray.parameters 8 | integer 8 none dst | integer 8 number wOffsetDst | integer 8 number hOffsetDst | integer 8 any src | integer 8 number wOffsetSrc | integer 8 number hOffsetSrc | integer 8 number count | integer 4 number kind | .
 define cudaMemcpyArrayToArray.status cudart |
-define cudaMemcpyToArrayAsync.parameters 7 | integer 8 none dst | integer 8 any wOffset | integer 8 any hOffset | integer 8 any src | integer 8 any count | integer 4 any kind | integer 8 none stream | .
+define cudaMemcpyToArrayAsync.parameters 7 | integer 8 none dst | integer 8 number wOffset | integer 8 number hOffset | integer 8 any src | integer 8 number count | integer 4 number kind | integer 8 none stream | .
 define cudaMemcpyToArrayAsync.status cudart |
-define cudaMemcpyFromArrayAsync.parameters 7 | integer 8 any dst | integer 8 any src | integer 8 any wOffset | integer 8 any hOffset | integer 8 any count | integer 4 any kind | integer 8 none stream | .
+define cudaMemcpyFromArrayAsync.parameters 7 | integer 8 any dst | integer 8 any src | integer 8 number wOffset | integer 8 number hOffset | integer 8 number count | integer 4 number kind | integer 8 none stream | .
 define cudaMemcpyFromArrayAsync.status cudart |
-define cudaMallocAsync.parameters 3 | integer 8 8 devPtr | integer 8 any size | integer 8 none hStream | .
+define cudaMallocAsync.parameters 3 | integer 8 8 devPtr | integer 8 number size | integer 8 none hStream | .
 define cudaMallocAsync.status cudart |
 define cudaFreeAsync.parameters 2 | integer 8 any devPtr | integer 8 none hStream | .
 define cudaFreeAsync.status cudart |
-define cudaMemPoolTrimTo.parameters 2 | integer 8 none memPool | integer 8 any minBytesToKeep | .
+define cudaMemPoolTrimTo.parameters 2 | integer 8 none memPool | integer 8 number minBytesToKeep | .
 define cudaMemPoolTrimTo.status cudart |
-define cudaMemPoolSetAttribute.parameters 3 | integer 8 none memPool | integer 4 any attr | integer 8 any value | .
+define cudaMemPoolSetAttribute.parameters 3 | integer 8 none memPool | integer 4 number attr | integer 8 any value | .
 define cudaMemPoolSetAttribute.status cudart |
-define cudaMemPoolGetAttribute.parameters 3 | integer 8 none memPool | integer 4 any attr | integer 8 any value | .
+define cudaMemPoolGetAttribute.parameters 3 | integer 8 none memPool | integer 4 number attr | integer 8 any value | .
 define cudaMemPoolGetAttribute.status cudart |
-define cudaMemPoolSetAccess.parameters 3 | integer 8 none memPool | integer 8 struct descList | integer 8 any count | .
+define cudaMemPoolSetAccess.parameters 3 | integer 8 none memPool | integer 8 struct descList | integer 8 number count | .
 define cudaMemPoolSetAccess.status cudart |
 define cudaMemPoolGetAccess.parameters 3 | integer 8 4 flags | integer 8 none memPool | integer 8 struct location | .
 define cudaMemPoolGetAccess.status cudart |
@@ -345,17 +345,17 @@ define cudaMemPoolCreate.parameters 2 | integer 8 8 memPool | integer 8 struct p
 define cudaMemPoolCreate.status cudart |
 define cudaMemPoolDestroy.parameters 1 | integer 8 none memPool | .
 define cudaMemPoolDestroy.status cudart |
-define cudaMemGetDefaultMemPool.parameters 3 | integer 8 8 memPool | integer 8 struct location | integer 4 any type | .
+define cudaMemGetDefaultMemPool.parameters 3 | integer 8 8 memPool | integer 8 struct location | integer 4 number type | .
 define cudaMemGetDefaultMemPool.status cudart |
-define cudaMemGetMemPool.parameters 3 | integer 8 8 memPool | integer 8 struct location | integer 4 any type | .
+define cudaMemGetMemPool.parameters 3 | integer 8 8 memPool | integer 8 struct location | integer 4 number type | .
 define cudaMemGetMemPool.status cudart |
-define cudaMemSetMemPool.parameters 3 | integer 8 struct location | integer 4 any type | integer 8 none memPool | .
+define cudaMemSetMemPool.parameters 3 | integer 8 struct location | integer 4 number type | integer 8 none memPool | .
 define cudaMemSetMemPool.status cudart |
-define cudaMallocFromPoolAsync.parameters 4 | integer 8 8 ptr | integer 8 any size | integer 8 none memPool | integer 8 none stream | .
+define cudaMallocFromPoolAsync.parameters 4 | integer 8 8 ptr | integer 8 number size | integer 8 none memPool | integer 8 none stream | .
 define cudaMallocFromPoolAsync.status cudart |
-define cudaMemPoolExportToShareableHandle.parameters 4 | integer 8 any shareableHandle | integer 8 none memPool | integer 4 any handleType | integer 4 any flags | .
+define cudaMemPoolExportToShareableHandle.parameters 4 | integer 8 any shareableHandle | integer 8 none memPool | integer 4 number handleType | integer 4 number flags | .
 define cudaMemPoolExportToShareableHandle.status cudart |
-define cudaMemPoolImportFromShareableHandle.parameters 4 | integer 8 8 memPool | integer 8 any shareableHandle | integer 4 any handleType | integer 4 any flags | .
+define cudaMemPoolImportFromShareableHandle.parameters 4 | integer 8 8 memPool | integer 8 any shareableHandle | integer 4 number handleType | integer 4 number flags | .
 define cudaMemPoolImportFromShareableHandle.status cudart |
 define cudaMemPoolExportPointer.parameters 2 | integer 8 struct exportData | integer 8 any ptr | .
 define cudaMemPoolExportPointer.status cudart |
@@ -363,44 +363,44 @@ define cudaMemPoolImportPointer.parameters 3 | integer 8 8 ptr | integer 8 none 
 define cudaMemPoolImportPointer.status cudart |
 define cudaPointerGetAttributes.parameters 2 | integer 8 struct attributes | integer 8 any ptr | .
 define cudaPointerGetAttributes.status cudart |
-define cudaDeviceCanAccessPeer.parameters 3 | integer 8 4 canAccessPeer | integer 4 any device | integer 4 any peerDevice | .
+define cudaDeviceCanAccessPeer.parameters 3 | integer 8 4 canAccessPeer | integer 4 number device | integer 4 number peerDevice | .
 define cudaDeviceCanAccessPeer.status cudart |
-define cudaDeviceEnablePeerAccess.parameters 2 | integer 4 any peerDevice | integer 4 any flags | .
+define cudaDeviceEnablePeerAccess.parameters 2 | integer 4 number peerDevice | integer 4 number flags | .
 define cudaDeviceEnablePeerAccess.status cudart |
-define cudaDeviceDisablePeerAccess.parameters 1 | integer 4 any peerDevice | .
+define cudaDeviceDisablePeerAccess.parameters 1 | integer 4 number peerDevice | .
 define cudaDeviceDisablePeerAccess.status cudart |
 define cudaGraphicsUnregisterResource.parameters 1 | integer 8 none resource | .
 define cudaGraphicsUnregisterResource.status cudart |
-define cudaGraphicsResourceSetMapFlags.parameters 2 | integer 8 none resource | integer 4 any flags | .
+define cudaGraphicsResourceSetMapFlags.parameters 2 | integer 8 none resource | integer 4 number flags | .
 define cudaGraphicsResourceSetMapFlags.status cudart |
-define cudaGraphicsMapResources.parameters 3 | integer 4 any count | integer 8 8 resources | integer 8 none stream | .
+define cudaGraphicsMapResources.parameters 3 | integer 4 number count | integer 8 8 resources | integer 8 none stream | .
 define cudaGraphicsMapResources.status cudart |
-define cudaGraphicsUnmapResources.parameters 3 | integer 4 any count | integer 8 8 resources | integer 8 none stream | .
+define cudaGraphicsUnmapResources.parameters 3 | integer 4 number count | integer 8 8 resources | integer 8 none stream | .
 define cudaGraphicsUnmapResources.status cudart |
 define cudaGraphicsResourceGetMappedPointer.parameters 3 | integer 8 8 devPtr | integer 8 8 size | integer 8 none resource | .
 define cudaGraphicsResourceGetMappedPointer.status cudart |
-define cudaGraphicsSubResourceGetMappedArray.parameters 4 | integer 8 8 array | integer 8 none resource | integer 4 any arrayIndex | integer 4 any mipLevel | .
+define cudaGraphicsSubResourceGetMappedArray.parameters 4 | integer 8 8 array | integer 8 none resource | integer 4 number arrayIndex | integer 4 number mipLevel | .
 define cudaGraphicsSubResourceGetMappedArray.status cudart |
 define cudaGraphicsResourceGetMappedMipmappedArray.parameters 2 | integer 8 8 mipmappedArray | integer 8 none resource | .
 define cudaGraphicsResourceGetMappedMipmappedArray.status cudart |
 define cudaGetChannelDesc.parameters 2 | integer 8 struct desc | integer 8 any array | .
 define cudaGetChannelDesc.status cudart |
-define cudaCreateChannelDesc.parameters 6 | integer 8 struct result | integer 4 any x | integer 4 any y | integer 4 any z | integer 4 any w | integer 4 any f | .
+define cudaCreateChannelDesc.parameters 6 | integer 8 struct result | integer 4 number x | integer 4 number y | integer 4 number z | integer 4 number w | integer 4 number f | .
 define cudaCreateTextureObject.parameters 4 | integer 8 8 pTexObject | integer 8 struct pResDesc | integer 8 struct pTexDesc | integer 8 struct pResViewDesc | .
 define cudaCreateTextureObject.status cudart |
-define cudaDestroyTextureObject.parameters 1 | integer 8 any texObject | .
+define cudaDestroyTextureObject.parameters 1 | integer 8 number texObject | .
 define cudaDestroyTextureObject.status cudart |
-define cudaGetTextureObjectResourceDesc.parameters 2 | integer 8 struct pResDesc | integer 8 any texObject | .
+define cudaGetTextureObjectResourceDesc.parameters 2 | integer 8 struct pResDesc | integer 8 number texObject | .
 define cudaGetTextureObjectResourceDesc.status cudart |
-define cudaGetTextureObjectTextureDesc.parameters 2 | integer 8 struct pTexDesc | integer 8 any texObject | .
+define cudaGetTextureObjectTextureDesc.parameters 2 | integer 8 struct pTexDesc | integer 8 number texObject | .
 define cudaGetTextureObjectTextureDesc.status cudart |
-define cudaGetTextureObjectResourceViewDesc.parameters 2 | integer 8 struct pResViewDesc | integer 8 any texObject | .
+define cudaGetTextureObjectResourceViewDesc.parameters 2 | integer 8 struct pResViewDesc | integer 8 number texObject | .
 define cudaGetTextureObjectResourceViewDesc.status cudart |
 define cudaCreateSurfaceObject.parameters 2 | integer 8 8 pSurfObject | integer 8 struct pResDesc | .
 define cudaCreateSurfaceObject.status cudart |
-define cudaDestroySurfaceObject.parameters 1 | integer 8 any surfObject | .
+define cudaDestroySurfaceObject.parameters 1 | integer 8 number surfObject | .
 define cudaDestroySurfaceObject.status cudart |
-define cudaGetSurfaceObjectResourceDesc.parameters 2 | integer 8 struct pResDesc | integer 8 any surfObject | .
+define cudaGetSurfaceObjectResourceDesc.parameters 2 | integer 8 struct pResDesc | integer 8 number surfObject | .
 define cudaGetSurfaceObjectResourceDesc.status cudart |
 define cudaDriverGetVersion.parameters 1 | integer 8 4 driverVersion | .
 define cudaDriverGetVersion.status cudart |
@@ -410,15 +410,15 @@ define cudaLogsRegisterCallback.parameters 3 | integer 8 any callbackFunc | inte
 define cudaLogsRegisterCallback.status cudart |
 define cudaLogsUnregisterCallback.parameters 1 | integer 8 none callback | .
 define cudaLogsUnregisterCallback.status cudart |
-define cudaLogsCurrent.parameters 2 | integer 8 4 iterator_out | integer 4 any flags | .
+define cudaLogsCurrent.parameters 2 | integer 8 4 iterator_out | integer 4 number flags | .
 define cudaLogsCurrent.status cudart |
-define cudaLogsDumpToFile.parameters 3 | integer 8 4 iterator | integer 8 any pathToFile | integer 4 any flags | .
+define cudaLogsDumpToFile.parameters 3 | integer 8 4 iterator | integer 8 any pathToFile | integer 4 number flags | .
 define cudaLogsDumpToFile.status cudart |
-define cudaLogsDumpToMemory.parameters 4 | integer 8 4 iterator | integer 8 any buffer | integer 8 8 size | integer 4 any flags | .
+define cudaLogsDumpToMemory.parameters 4 | integer 8 4 iterator | integer 8 any buffer | integer 8 8 size | integer 4 number flags | .
 define cudaLogsDumpToMemory.status cudart |
-define cudaGraphCreate.parameters 2 | integer 8 8 pGraph | integer 4 any flags | .
+define cudaGraphCreate.parameters 2 | integer 8 8 pGraph | integer 4 number flags | .
 define cudaGraphCreate.status cudart |
-define cudaGraphAddKernelNode.parameters 5 | integer 8 8 pGraphNode | integer 8 none graph | integer 8 8 pDependencies | integer 8 any numDependencies | integer 8 struct pNodeParams | .
+define cudaGraphAddKernelNode.parameters 5 | integer 8 8 pGraphNode | integer 8 none graph | integer 8 8 pDependencies | integer 8 number numDependencies | integer 8 struct pNodeParams | .
 define cudaGraphAddKernelNode.status cudart |
 define cudaGraphKernelNodeGetParams.parameters 2 | integer 8 none node | integer 8 struct pNodeParams | .
 define cudaGraphKernelNodeGetParams.status cudart |
@@ -426,83 +426,83 @@ define cudaGraphKernelNodeSetParams.parameters 2 | integer 8 none node | integer
 define cudaGraphKernelNodeSetParams.status cudart |
 define cudaGraphKernelNodeCopyAttributes.parameters 2 | integer 8 none hDst | integer 8 none hSrc | .
 define cudaGraphKernelNodeCopyAttributes.status cudart |
-define cudaGraphKernelNodeGetAttribute.parameters 3 | integer 8 none hNode | integer 4 any attr | integer 8 struct value_out | .
+define cudaGraphKernelNodeGetAttribute.parameters 3 | integer 8 none hNode | integer 4 number attr | integer 8 struct value_out | .
 define cudaGraphKernelNodeGetAttribute.status cudart |
-define cudaGraphKernelNodeSetAttribute.parameters 3 | integer 8 none hNode | integer 4 any attr | integer 8 struct value | .
+define cudaGraphKernelNodeSetAttribute.parameters 3 | integer 8 none hNode | integer 4 number attr | integer 8 struct value | .
 define cudaGraphKernelNodeSetAttribute.status cudart |
-define cudaGraphAddMemcpyNode.parameters 5 | integer 8 8 pGraphNode | integer 8 none graph | integer 8 8 pDependencies | integer 8 any numDependencies | integer 8 struct pCopyParams | .
+define cudaGraphAddMemcpyNode.parameters 5 | integer 8 8 pGraphNode | integer 8 none graph | integer 8 8 pDependencies | integer 8 number numDependencies | integer 8 struct pCopyParams | .
 define cudaGraphAddMemcpyNode.status cudart |
-define cudaGraphAddMemcpyNodeToSymbol.parameters 9 | integer 8 8 pGraphNode | integer 8 none graph | integer 8 8 pDependencies | integer 8 any numDependencies | integer 8 any symbol | integer 8 any src | integer 8 any count | integer 8 any offset | integer 4 any kind | .
+define cudaGraphAddMemcpyNodeToSymbol.parameters 9 | integer 8 8 pGraphNode | integer 8 none graph | integer 8 8 pDependencies | integer 8 number numDependencies | integer 8 any symbol | integer 8 any src | integer 8 number count | integer 8 number offset | integer 4 number kind | .
 define cudaGraphAddMemcpyNodeToSymbol.status cudart |
-define cudaGraphAddMemcpyNodeFromSymbol.parameters 9 | integer 8 8 pGraphNode | integer 8 none graph | integer 8 8 pDependencies | integer 8 any numDependencies | integer 8 any dst | integer 8 any symbol | integer 8 any count | integer 8 any offset | integer 4 any kind | .
+define cudaGraphAddMemcpyNodeFromSymbol.parameters 9 | integer 8 8 pGraphNode | integer 8 none graph | integer 8 8 pDependencies | integer 8 number numDependencies | integer 8 any dst | integer 8 any symbol | integer 8 number count | integer 8 number offset | integer 4 number kind | .
 define cudaGraphAddMemcpyNodeFromSymbol.status cudart |
-define cudaGraphAddMemcpyNode1D.parameters 8 | integer 8 8 pGraphNode | integer 8 none graph | integer 8 8 pDependencies | integer 8 any numDependencies | integer 8 any dst | integer 8 any src | integer 8 any count | integer 4 any kind | .
+define cudaGraphAddMemcpyNode1D.parameters 8 | integer 8 8 pGraphNode | integer 8 none graph | integer 8 8 pDependencies | integer 8 number numDependencies | integer 8 any dst | integer 8 any src | integer 8 number count | integer 4 number kind | .
 define cudaGraphAddMemcpyNode1D.status cudart |
 define cudaGraphMemcpyNodeGetParams.parameters 2 | integer 8 none node | integer 8 struct pNodeParams | .
 define cudaGraphMemcpyNodeGetParams.status cudart |
 define cudaGraphMemcpyNodeSetParams.parameters 2 | integer 8 none node | integer 8 struct pNodeParams | .
 define cudaGraphMemcpyNodeSetParams.status cudart |
-define cudaGraphMemcpyNodeSetParamsToSymbol.parameters 6 | integer 8 none node | integer 8 any symbol | integer 8 any src | integer 8 any count | integer 8 any offset | integer 4 any kind | .
+define cudaGraphMemcpyNodeSetParamsToSymbol.parameters 6 | integer 8 none node | integer 8 any symbol | integer 8 any src | integer 8 number count | integer 8 number offset | integer 4 number kind | .
 define cudaGraphMemcpyNodeSetParamsToSymbol.status cudart |
-define cudaGraphMemcpyNodeSetParamsFromSymbol.parameters 6 | integer 8 none node | integer 8 any dst | integer 8 any symbol | integer 8 any count | integer 8 any offset | integer 4 any kind | .
+define cudaGraphMemcpyNodeSetParamsFromSymbol.parameters 6 | integer 8 none node | integer 8 any dst | integer 8 any symbol | integer 8 number count | integer 8 number offset | integer 4 number kind | .
 define cudaGraphMemcpyNodeSetParamsFromSymbol.status cudart |
-define cudaGraphMemcpyNodeSetParams1D.parameters 5 | integer 8 none node | integer 8 any dst | integer 8 any src | integer 8 any count | integer 4 any kind | .
+define cudaGraphMemcpyNodeSetParams1D.parameters 5 | integer 8 none node | integer 8 any dst | integer 8 any src | integer 8 number count | integer 4 number kind | .
 define cudaGraphMemcpyNodeSetParams1D.status cudart |
-define cudaGraphAddMemsetNode.parameters 5 | integer 8 8 pGraphNode | integer 8 none graph | integer 8 8 pDependencies | integer 8 any numDependencies | integer 8 struct pMemsetParams | .
+define cudaGraphAddMemsetNode.parameters 5 | integer 8 8 pGraphNode | integer 8 none graph | integer 8 8 pDependencies | integer 8 number numDependencies | integer 8 struct pMemsetParams | .
 define cudaGraphAddMemsetNode.status cudart |
 define cudaGraphMemsetNodeGetParams.parameters 2 | integer 8 none node | integer 8 struct pNodeParams | .
 define cudaGraphMemsetNodeGetParams.status cudart |
 define cudaGraphMemsetNodeSetParams.parameters 2 | integer 8 none node | integer 8 struct pNodeParams | .
 define cudaGraphMemsetNodeSetParams.status cudart |
-define cudaGraphAddHostNode.parameters 5 | integer 8 8 pGraphNode | integer 8 none graph | integer 8 8 pDependencies | integer 8 any numDependencies | integer 8 struct pNodeParams | .
+define cudaGraphAddHostNode.parameters 5 | integer 8 8 pGraphNode | integer 8 none graph | integer 8 8 pDependencies | integer 8 number numDependencies | integer 8 struct pNodeParams | .
 define cudaGraphAddHostNode.status cudart |
 define cudaGraphHostNodeGetParams.parameters 2 | integer 8 none node | integer 8 struct pNodeParams | .
 define cudaGraphHostNodeGetParams.status cudart |
 define cudaGraphHostNodeSetParams.parameters 2 | integer 8 none node | integer 8 struct pNodeParams | .
 define cudaGraphHostNodeSetParams.status cudart |
-define cudaGraphAddChildGraphNode.parameters 5 | integer 8 8 pGraphNode | integer 8 none graph | integer 8 8 pDependencies | integer 8 any numDependencies | integer 8 none childGraph | .
+define cudaGraphAddChildGraphNode.parameters 5 | integer 8 8 pGraphNode | integer 8 none graph | integer 8 8 pDependencies | integer 8 number numDependencies | integer 8 none childGraph | .
 define cudaGraphAddChildGraphNode.status cudart |
 define cudaGraphChildGraphNodeGetGraph.parameters 2 | integer 8 none node | integer 8 8 pGraph | .
 define cudaGraphChildGraphNodeGetGraph.status cudart |
-define cudaGraphAddEmptyNode.parameters 4 | integer 8 8 pGraphNode | integer 8 none graph | integer 8 8 pDependencies | integer 8 any numDependencies | .
+define cudaGraphAddEmptyNode.parameters 4 | integer 8 8 pGraphNode | integer 8 none graph | integer 8 8 pDependencies | integer 8 number numDependencies | .
 define cudaGraphAddEmptyNode.status cudart |
-define cudaGraphAddEventRecordNode.parameters 5 | integer 8 8 pGraphNode | integer 8 none graph | integer 8 8 pDependencies | integer 8 any numDependencies | integer 8 none event | .
+define cudaGraphAddEventRecordNode.parameters 5 | integer 8 8 pGraphNode | integer 8 none graph | integer 8 8 pDependencies | integer 8 number numDependencies | integer 8 none event | .
 define cudaGraphAddEventRecordNode.status cudart |
 define cudaGraphEventRecordNodeGetEvent.parameters 2 | integer 8 none node | integer 8 8 event_out | .
 define cudaGraphEventRecordNodeGetEvent.status cudart |
 define cudaGraphEventRecordNodeSetEvent.parameters 2 | integer 8 none node | integer 8 none event | .
 define cudaGraphEventRecordNodeSetEvent.status cudart |
-define cudaGraphAddEventWaitNode.parameters 5 | integer 8 8 pGraphNode | integer 8 none graph | integer 8 8 pDependencies | integer 8 any numDependencies | integer 8 none event | .
+define cudaGraphAddEventWaitNode.parameters 5 | integer 8 8 pGraphNode | integer 8 none graph | integer 8 8 pDependencies | integer 8 number numDependencies | integer 8 none event | .
 define cudaGraphAddEventWaitNode.status cudart |
 define cudaGraphEventWaitNodeGetEvent.parameters 2 | integer 8 none node | integer 8 8 event_out | .
 define cudaGraphEventWaitNodeGetEvent.status cudart |
 define cudaGraphEventWaitNodeSetEvent.parameters 2 | integer 8 none node | integer 8 none event | .
 define cudaGraphEventWaitNodeSetEvent.status cudart |
-define cudaGraphAddExternalSemaphoresSignalNode.parameters 5 | integer 8 8 pGraphNode | integer 8 none graph | integer 8 8 pDependencies | integer 8 any numDependencies | integer 8 struct nodeParams | .
+define cudaGraphAddExternalSemaphoresSignalNode.parameters 5 | integer 8 8 pGraphNode | integer 8 none graph | integer 8 8 pDependencies | integer 8 number numDependencies | integer 8 struct nodeParams | .
 define cudaGraphAddExternalSemaphoresSignalNode.status cudart |
 define cudaGraphExternalSemaphoresSignalNodeGetParams.parameters 2 | integer 8 none hNode | integer 8 struct params_out | .
 define cudaGraphExternalSemaphoresSignalNodeGetParams.status cudart |
 define cudaGraphExternalSemaphoresSignalNodeSetParams.parameters 2 | integer 8 none hNode | integer 8 struct nodeParams | .
 define cudaGraphExternalSemaphoresSignalNodeSetParams.status cudart |
-define cudaGraphAddExternalSemaphoresWaitNode.parameters 5 | integer 8 8 pGraphNode | integer 8 none graph | integer 8 8 pDependencies | integer 8 any numDependencies | integer 8 struct nodeParams | .
+define cudaGraphAddExternalSemaphoresWaitNode.parameters 5 | integer 8 8 pGraphNode | integer 8 none graph | integer 8 8 pDependencies | integer 8 number numDependencies | integer 8 struct nodeParams | .
 define cudaGraphAddExternalSemaphoresWaitNode.status cudart |
 define cudaGraphExternalSemaphoresWaitNodeGetParams.parameters 2 | integer 8 none hNode | integer 8 struct params_out | .
 define cudaGraphExternalSemaphoresWaitNodeGetParams.status cudart |
 define cudaGraphExternalSemaphoresWaitNodeSetParams.parameters 2 | integer 8 none hNode | integer 8 struct nodeParams | .
 define cudaGraphExternalSemaphoresWaitNodeSetParams.status cudart |
-define cudaGraphAddMemAllocNode.parameters 5 | integer 8 8 pGraphNode | integer 8 none graph | integer 8 8 pDependencies | integer 8 any numDependencies | integer 8 struct nodeParams | .
+define cudaGraphAddMemAllocNode.parameters 5 | integer 8 8 pGraphNode | integer 8 none graph | integer 8 8 pDependencies | integer 8 number numDependencies | integer 8 struct nodeParams | .
 define cudaGraphAddMemAllocNode.status cudart |
 define cudaGraphMemAllocNodeGetParams.parameters 2 | integer 8 none node | integer 8 struct params_out | .
 define cudaGraphMemAllocNodeGetParams.status cudart |
-define cudaGraphAddMemFreeNode.parameters 5 | integer 8 8 pGraphNode | integer 8 none graph | integer 8 8 pDependencies | integer 8 any numDependencies | integer 8 any dptr | .
+define cudaGraphAddMemFreeNode.parameters 5 | integer 8 8 pGraphNode | integer 8 none graph | integer 8 8 pDependencies | integer 8 number numDependencies | integer 8 any dptr | .
 define cudaGraphAddMemFreeNode.status cudart |
 define cudaGraphMemFreeNodeGetParams.parameters 2 | integer 8 none node | integer 8 any dptr_out | .
 define cudaGraphMemFreeNodeGetParams.status cudart |
-define cudaDeviceGraphMemTrim.parameters 1 | integer 4 any device | .
+define cudaDeviceGraphMemTrim.parameters 1 | integer 4 number device | .
 define cudaDeviceGraphMemTrim.status cudart |
-define cudaDeviceGetGraphMemAttribute.parameters 3 | integer 4 any device | integer 4 any attr | integer 8 any value | .
+define cudaDeviceGetGraphMemAttribute.parameters 3 | integer 4 number device | integer 4 number attr | integer 8 any value | .
 define cudaDeviceGetGraphMemAttribute.status cudart |
-define cudaDeviceSetGraphMemAttribute.parameters 3 | integer 4 any device | integer 4 any attr | integer 8 any value | .
+define cudaDeviceSetGraphMemAttribute.parameters 3 | integer 4 number device | integer 4 number attr | integer 8 any value | .
 define cudaDeviceSetGraphMemAttribute.status cudart |
 define cudaGraphClone.parameters 2 | integer 8 8 pGraphClone | integer 8 none originalGraph | .
 define cudaGraphClone.status cudart |
@@ -520,15 +520,15 @@ define cudaGraphNodeGetDependencies.parameters 4 | integer 8 none node | integer
 define cudaGraphNodeGetDependencies.status cudart |
 define cudaGraphNodeGetDependentNodes.parameters 4 | integer 8 none node | integer 8 8 pDependentNodes | integer 8 struct edgeData | integer 8 8 pNumDependentNodes | .
 define cudaGraphNodeGetDependentNodes.status cudart |
-define cudaGraphAddDependencies.parameters 5 | integer 8 none graph | integer 8 8 from | integer 8 8 to | integer 8 struct edgeData | integer 8 any numDependencies | .
+define cudaGraphAddDependencies.parameters 5 | integer 8 none graph | integer 8 8 from | integer 8 8 to | integer 8 struct edgeData | integer 8 number numDependencies | .
 define cudaGraphAddDependencies.status cudart |
-define cudaGraphRemoveDependencies.parameters 5 | integer 8 none graph | integer 8 8 from | integer 8 8 to | integer 8 struct edgeData | integer 8 any numDependencies | .
+define cudaGraphRemoveDependencies.parameters 5 | integer 8 none graph | integer 8 8 from | integer 8 8 to | integer 8 struct edgeData | integer 8 number numDependencies | .
 define cudaGraphRemoveDependencies.status cudart |
 define cudaGraphDestroyNode.parameters 1 | integer 8 none node | .
 define cudaGraphDestroyNode.status cudart |
-define cudaGraphInstantiate.parameters 3 | integer 8 8 pGraphExec | integer 8 none graph | integer 8 any flags | .
+define cudaGraphInstantiate.parameters 3 | integer 8 8 pGraphExec | integer 8 none graph | integer 8 number flags | .
 define cudaGraphInstantiate.status cudart |
-define cudaGraphInstantiateWithFlags.parameters 3 | integer 8 8 pGraphExec | integer 8 none graph | integer 8 any flags | .
+define cudaGraphInstantiateWithFlags.parameters 3 | integer 8 8 pGraphExec | integer 8 none graph | integer 8 number flags | .
 define cudaGraphInstantiateWithFlags.status cudart |
 define cudaGraphInstantiateWithParams.parameters 3 | integer 8 8 pGraphExec | integer 8 none graph | integer 8 struct instantiateParams | .
 define cudaGraphInstantiateWithParams.status cudart |
@@ -538,11 +538,11 @@ define cudaGraphExecKernelNodeSetParams.parameters 3 | integer 8 none hGraphExec
 define cudaGraphExecKernelNodeSetParams.status cudart |
 define cudaGraphExecMemcpyNodeSetParams.parameters 3 | integer 8 none hGraphExec | integer 8 none node | integer 8 struct pNodeParams | .
 define cudaGraphExecMemcpyNodeSetParams.status cudart |
-define cudaGraphExecMemcpyNodeSetParamsToSymbol.parameters 7 | integer 8 none hGraphExec | integer 8 none node | integer 8 any symbol | integer 8 any src | integer 8 any count | integer 8 any offset | integer 4 any kind | .
+define cudaGraphExecMemcpyNodeSetParamsToSymbol.parameters 7 | integer 8 none hGraphExec | integer 8 none node | integer 8 any symbol | integer 8 any src | integer 8 number count | integer 8 number offset | integer 4 number kind | .
 define cudaGraphExecMemcpyNodeSetParamsToSymbol.status cudart |
-define cudaGraphExecMemcpyNodeSetParamsFromSymbol.parameters 7 | integer 8 none hGraphExec | integer 8 none node | integer 8 any dst | integer 8 any symbol | integer 8 any count | integer 8 any offset | integer 4 any kind | .
+define cudaGraphExecMemcpyNodeSetParamsFromSymbol.parameters 7 | integer 8 none hGraphExec | integer 8 none node | integer 8 any dst | integer 8 any symbol | integer 8 number count | integer 8 number offset | integer 4 number kind | .
 define cudaGraphExecMemcpyNodeSetParamsFromSymbol.status cudart |
-define cudaGraphExecMemcpyNodeSetParams1D.parameters 6 | integer 8 none hGraphExec | integer 8 none node | integer 8 any dst | integer 8 any src | integer 8 any count | integer 4 any kind | .
+define cudaGraphExecMemcpyNodeSetParams1D.parameters 6 | integer 8 none hGraphExec | integer 8 none node | integer 8 any dst | integer 8 any src | integer 8 number count | integer 4 number kind | .
 define cudaGraphExecMemcpyNodeSetParams1D.status cudart |
 define cudaGraphExecMemsetNodeSetParams.parameters 3 | integer 8 none hGraphExec | integer 8 none node | integer 8 struct pNodeParams | .
 define cudaGraphExecMemsetNodeSetParams.status cudart |
@@ -558,7 +558,7 @@ define cudaGraphExecExternalSemaphoresSignalNodeSetParams.parameters 3 | integer
 define cudaGraphExecExternalSemaphoresSignalNodeSetParams.status cudart |
 define cudaGraphExecExternalSemaphoresWaitNodeSetParams.parameters 3 | integer 8 none hGraphExec | integer 8 none hNode | integer 8 struct nodeParams | .
 define cudaGraphExecExternalSemaphoresWaitNodeSetParams.status cudart |
-define cudaGraphNodeSetEnabled.parameters 3 | integer 8 none hGraphExec | integer 8 none hNode | integer 4 any isEnabled | .
+define cudaGraphNodeSetEnabled.parameters 3 | integer 8 none hGraphExec | integer 8 none hNode | integer 4 number isEnabled | .
 define cudaGraphNodeSetEnabled.status cudart |
 define cudaGraphNodeGetEnabled.parameters 3 | integer 8 none hGraphExec | integer 8 none hNode | integer 8 4 isEnabled | .
 define cudaGraphNodeGetEnabled.status cudart |
@@ -572,33 +572,33 @@ define cudaGraphExecDestroy.parameters 1 | integer 8 none graphExec | .
 define cudaGraphExecDestroy.status cudart |
 define cudaGraphDestroy.parameters 1 | integer 8 none graph | .
 define cudaGraphDestroy.status cudart |
-define cudaGraphDebugDotPrint.parameters 3 | integer 8 none graph | integer 8 any path | integer 4 any flags | .
+define cudaGraphDebugDotPrint.parameters 3 | integer 8 none graph | integer 8 any path | integer 4 number flags | .
 define cudaGraphDebugDotPrint.status cudart |
-define cudaUserObjectCreate.parameters 5 | integer 8 8 object_out | integer 8 any ptr | integer 8 any destroy | integer 4 any initialRefcount | integer 4 any flags | .
+define cudaUserObjectCreate.parameters 5 | integer 8 8 object_out | integer 8 any ptr | integer 8 any destroy | integer 4 number initialRefcount | integer 4 number flags | .
 define cudaUserObjectCreate.status cudart |
-define cudaUserObjectRetain.parameters 2 | integer 8 none object | integer 4 any count | .
+define cudaUserObjectRetain.parameters 2 | integer 8 none object | integer 4 number count | .
 define cudaUserObjectRetain.status cudart |
-define cudaUserObjectRelease.parameters 2 | integer 8 none object | integer 4 any count | .
+define cudaUserObjectRelease.parameters 2 | integer 8 none object | integer 4 number count | .
 define cudaUserObjectRelease.status cudart |
-define cudaGraphRetainUserObject.parameters 4 | integer 8 none graph | integer 8 none object | integer 4 any count | integer 4 any flags | .
+define cudaGraphRetainUserObject.parameters 4 | integer 8 none graph | integer 8 none object | integer 4 number count | integer 4 number flags | .
 define cudaGraphRetainUserObject.status cudart |
-define cudaGraphReleaseUserObject.parameters 3 | integer 8 none graph | integer 8 none object | integer 4 any count | .
+define cudaGraphReleaseUserObject.parameters 3 | integer 8 none graph | integer 8 none object | integer 4 number count | .
 define cudaGraphReleaseUserObject.status cudart |
-define cudaGraphAddNode.parameters 6 | integer 8 8 pGraphNode | integer 8 none graph | integer 8 8 pDependencies | integer 8 struct dependencyData | integer 8 any numDependencies | integer 8 struct nodeParams | .
+define cudaGraphAddNode.parameters 6 | integer 8 8 pGraphNode | integer 8 none graph | integer 8 8 pDependencies | integer 8 struct dependencyData | integer 8 number numDependencies | integer 8 struct nodeParams | .
 define cudaGraphAddNode.status cudart |
 define cudaGraphNodeSetParams.parameters 2 | integer 8 none node | integer 8 struct nodeParams | .
 define cudaGraphNodeSetParams.status cudart |
 define cudaGraphExecNodeSetParams.parameters 3 | integer 8 none graphExec | integer 8 none node | integer 8 struct nodeParams | .
 define cudaGraphExecNodeSetParams.status cudart |
-define cudaGraphConditionalHandleCreate.parameters 4 | integer 8 8 pHandle_out | integer 8 none graph | integer 4 any defaultLaunchValue | integer 4 any flags | .
+define cudaGraphConditionalHandleCreate.parameters 4 | integer 8 8 pHandle_out | integer 8 none graph | integer 4 number defaultLaunchValue | integer 4 number flags | .
 define cudaGraphConditionalHandleCreate.status cudart |
-define cudaGetDriverEntryPoint.parameters 4 | integer 8 any symbol | integer 8 8 funcPtr | integer 8 any flags | integer 8 4 driverStatus | .
+define cudaGetDriverEntryPoint.parameters 4 | integer 8 any symbol | integer 8 8 funcPtr | integer 8 number flags | integer 8 4 driverStatus | .
 define cudaGetDriverEntryPoint.status cudart |
-define cudaGetDriverEntryPointByVersion.parameters 5 | integer 8 any symbol | integer 8 8 funcPtr | integer 4 any cudaVersion | integer 8 any flags | integer 8 4 driverStatus | .
+define cudaGetDriverEntryPointByVersion.parameters 5 | integer 8 any symbol | integer 8 8 funcPtr | integer 4 number cudaVersion | integer 8 number flags | integer 8 4 driverStatus | .
 define cudaGetDriverEntryPointByVersion.status cudart |
-define cudaLibraryLoadData.parameters 8 | integer 8 8 library | integer 8 any code | integer 8 4 jitOptions | integer 8 8 jitOptionsValues | integer 4 any numJitOptions | integer 8 4 libraryOptions | integer 8 8 libraryOptionValues | integer 4 any numLibraryOptions | .
+define cudaLibraryLoadData.parameters 8 | integer 8 8 library | integer 8 any code | integer 8 4 jitOptions | integer 8 8 jitOptionsValues | integer 4 number numJitOptions | integer 8 4 libraryOptions | integer 8 8 libraryOptionValues | integer 4 number numLibraryOptions | .
 define cudaLibraryLoadData.status cudart |
-define cudaLibraryLoadFromFile.parameters 8 | integer 8 8 library | integer 8 any fileName | integer 8 4 jitOptions | integer 8 8 jitOptionsValues | integer 4 any numJitOptions | integer 8 4 libraryOptions | integer 8 8 libraryOptionValues | integer 4 any numLibraryOptions | .
+define cudaLibraryLoadFromFile.parameters 8 | integer 8 8 library | integer 8 any fileName | integer 8 4 jitOptions | integer 8 8 jitOptionsValues | integer 4 number numJitOptions | integer 8 4 libraryOptions | integer 8 8 libraryOptionValues | integer 4 number numLibraryOptions | .
 define cudaLibraryLoadFromFile.status cudart |
 define cudaLibraryUnload.parameters 1 | integer 8 none library | .
 define cudaLibraryUnload.status cudart |
@@ -612,9 +612,9 @@ define cudaLibraryGetUnifiedFunction.parameters 3 | integer 8 8 fptr | integer 8
 define cudaLibraryGetUnifiedFunction.status cudart |
 define cudaLibraryGetKernelCount.parameters 2 | integer 8 4 count | integer 8 none lib | .
 define cudaLibraryGetKernelCount.status cudart |
-define cudaLibraryEnumerateKernels.parameters 3 | integer 8 8 kernels | integer 4 any numKernels | integer 8 none lib | .
+define cudaLibraryEnumerateKernels.parameters 3 | integer 8 8 kernels | integer 4 number numKernels | integer 8 none lib | .
 define cudaLibraryEnumerateKernels.status cudart |
-define cudaKernelSetAttributeForDevice.parameters 4 | integer 8 none kernel | integer 4 any attr | integer 4 any value | integer 4 any device | .
+define cudaKernelSetAttributeForDevice.parameters 4 | integer 8 none kernel | integer 4 number attr | integer 4 number value | integer 4 number device | .
 define cudaKernelSetAttributeForDevice.status cudart |
 define cudaGetExportTable.parameters 2 | integer 8 8 ppExportTable | integer 8 struct pExportTableId | .
 define cudaGetExportTable.status cudart |

@@ -8,11 +8,11 @@ define dnnbind.routines cudnn.status_routine
 define cudnnGetVersion.parameters 0 | .
 define cudnnGetMaxDeviceVersion.parameters 0 | .
 define cudnnGetCudartVersion.parameters 0 | .
-define cudnnGetErrorString.parameters 1 | integer 4 any status | .
-define cudnnGetLastErrorString.parameters 2 | integer 8 any message | integer 8 any max_size | .
-define cudnnQueryRuntimeError.parameters 4 | integer 8 none handle | integer 8 4 rstatus | integer 4 any mode | integer 8 any tag | .
+define cudnnGetErrorString.parameters 1 | integer 4 number status | .
+define cudnnGetLastErrorString.parameters 2 | integer 8 any message | integer 8 number max_size | .
+define cudnnQueryRuntimeError.parameters 4 | integer 8 none handle | integer 8 4 rstatus | integer 4 number mode | integer 8 any tag | .
 define cudnnQueryRuntimeError.status cudnn |
-define cudnnGetProperty.parameters 2 | integer 4 any type | integer 8 4 value | .
+define cudnnGetProperty.parameters 2 | integer 4 number type | integer 8 4 value | .
 define cudnnGetProperty.status cudnn |
 define cudnnCreate.parameters 1 | integer 8 8 handle | .
 define cudnnCreate.status cudnn |
@@ -22,13 +22,13 @@ define cudnnSetStream.parameters 2 | integer 8 none handle | integer 8 none stre
 define cudnnSetStream.status cudnn |
 define cudnnGetStream.parameters 2 | integer 8 none handle | integer 8 8 streamId | .
 define cudnnGetStream.status cudnn |
-define cudnnSetCallback.parameters 3 | integer 4 any mask | integer 8 any udata | integer 8 any fptr | .
+define cudnnSetCallback.parameters 3 | integer 4 number mask | integer 8 any udata | integer 8 any fptr | .
 define cudnnSetCallback.status cudnn |
 define cudnnGetCallback.parameters 3 | integer 8 4 mask | integer 8 8 udata | integer 8 8 fptr | .
 define cudnnGetCallback.status cudnn |
 define cudnnGraphVersionCheck.parameters 0 | .
 define cudnnGraphVersionCheck.status cudnn |
-define cudnnBackendCreateDescriptor.parameters 2 | integer 4 any descriptorType | integer 8 8 descriptor | .
+define cudnnBackendCreateDescriptor.parameters 2 | integer 4 number descriptorType | integer 8 8 descriptor | .
 define cudnnBackendCreateDescriptor.status cudnn |
 define cudnnBackendDestroyDescriptor.parameters 1 | integer 8 any descriptor | .
 define cudnnBackendDestroyDescriptor.status cudnn |
@@ -36,9 +36,9 @@ define cudnnBackendInitialize.parameters 1 | integer 8 any descriptor | .
 define cudnnBackendInitialize.status cudnn |
 define cudnnBackendFinalize.parameters 1 | integer 8 any descriptor | .
 define cudnnBackendFinalize.status cudnn |
-define cudnnBackendSetAttribute.parameters 5 | integer 8 any descriptor | integer 4 any attributeName | integer 4 any attributeType | integer 8 any elementCount | integer 8 any arrayOfElements | .
+define cudnnBackendSetAttribute.parameters 5 | integer 8 any descriptor | integer 4 number attributeName | integer 4 number attributeType | integer 8 number elementCount | integer 8 any arrayOfElements | .
 define cudnnBackendSetAttribute.status cudnn |
-define cudnnBackendGetAttribute.parameters 6 | integer 8 any descriptor | integer 4 any attributeName | integer 4 any attributeType | integer 8 any requestedElementCount | integer 8 8 elementCount | integer 8 any arrayOfElements | .
+define cudnnBackendGetAttribute.parameters 6 | integer 8 any descriptor | integer 4 number attributeName | integer 4 number attributeType | integer 8 number requestedElementCount | integer 8 8 elementCount | integer 8 any arrayOfElements | .
 define cudnnBackendGetAttribute.status cudnn |
 define cudnnGetExecutionPlanWorkspaceSize.parameters 4 | integer 8 none handle | integer 8 any executionPlan | integer 8 any variantPack | integer 8 8 workspaceSizeInBytes | .
 define cudnnGetExecutionPlanWorkspaceSize.status cudnn |
@@ -50,17 +50,17 @@ define cudnnBackendUpdateCudaGraph.parameters 4 | integer 8 none handle | intege
 define cudnnBackendUpdateCudaGraph.status cudnn |
 define cudnnCreateTensorDescriptor.parameters 1 | integer 8 8 tensorDesc | .
 define cudnnCreateTensorDescriptor.status cudnn |
-define cudnnSetTensor4dDescriptor.parameters 7 | integer 8 none tensorDesc | integer 4 any format | integer 4 any dataType | integer 4 any n | integer 4 any c | integer 4 any h | integer 4 any w | .
+define cudnnSetTensor4dDescriptor.parameters 7 | integer 8 none tensorDesc | integer 4 number format | integer 4 number dataType | integer 4 number n | integer 4 number c | integer 4 number h | integer 4 number w | .
 define cudnnSetTensor4dDescriptor.status cudnn |
-define cudnnSetTensor4dDescriptorEx.parameters 10 | integer 8 none tensorDesc | integer 4 any dataType | integer 4 any n | integer 4 any c | integer 4 any h | integer 4 any w | integer 4 any nStride | integer 4 any cStride | integer 4 any hStride | integer 4 any wStride | .
+define cudnnSetTensor4dDescriptorEx.parameters 10 | integer 8 none tensorDesc | integer 4 number dataType | integer 4 number n | integer 4 number c | integer 4 number h | integer 4 number w | integer 4 number nStride | integer 4 number cStride | integer 4 number hStride | integer 4 number wStride | .
 define cudnnSetTensor4dDescriptorEx.status cudnn |
 define cudnnGetTensor4dDescriptor.parameters 10 | integer 8 none tensorDesc | integer 8 4 dataType | integer 8 4 n | integer 8 4 c | integer 8 4 h | integer 8 4 w | integer 8 4 nStride | integer 8 4 cStride | integer 8 4 hStride | integer 8 4 wStride | .
 define cudnnGetTensor4dDescriptor.status cudnn |
-define cudnnSetTensorNdDescriptor.parameters 5 | integer 8 none tensorDesc | integer 4 any dataType | integer 4 any nbDims | integer 8 4 dimA | integer 8 4 strideA | .
+define cudnnSetTensorNdDescriptor.parameters 5 | integer 8 none tensorDesc | integer 4 number dataType | integer 4 number nbDims | integer 8 4 dimA | integer 8 4 strideA | .
 define cudnnSetTensorNdDescriptor.status cudnn |
-define cudnnSetTensorNdDescriptorEx.parameters 5 | integer 8 none tensorDesc | integer 4 any format | integer 4 any dataType | integer 4 any nbDims | integer 8 4 dimA | .
+define cudnnSetTensorNdDescriptorEx.parameters 5 | integer 8 none tensorDesc | integer 4 number format | integer 4 number dataType | integer 4 number nbDims | integer 8 4 dimA | .
 define cudnnSetTensorNdDescriptorEx.status cudnn |
-define cudnnGetTensorNdDescriptor.parameters 6 | integer 8 none tensorDesc | integer 4 any nbDimsRequested | integer 8 4 dataType | integer 8 4 nbDims | integer 8 4 dimA | integer 8 4 strideA | .
+define cudnnGetTensorNdDescriptor.parameters 6 | integer 8 none tensorDesc | integer 4 number nbDimsRequested | integer 8 4 dataType | integer 8 4 nbDims | integer 8 4 dimA | integer 8 4 strideA | .
 define cudnnGetTensorNdDescriptor.status cudnn |
 define cudnnGetTensorSizeInBytes.parameters 2 | integer 8 none tensorDesc | integer 8 8 size | .
 define cudnnGetTensorSizeInBytes.status cudnn |
@@ -70,9 +70,9 @@ define cudnnInitTransformDest.parameters 4 | integer 8 none transformDesc | inte
 define cudnnInitTransformDest.status cudnn |
 define cudnnCreateTensorTransformDescriptor.parameters 1 | integer 8 8 transformDesc | .
 define cudnnCreateTensorTransformDescriptor.status cudnn |
-define cudnnSetTensorTransformDescriptor.parameters 7 | integer 8 none transformDesc | integer 4 any nbDims | integer 4 any destFormat | integer 8 4 padBeforeA | integer 8 4 padAfterA | integer 8 4 foldA | integer 4 any direction | .
+define cudnnSetTensorTransformDescriptor.parameters 7 | integer 8 none transformDesc | integer 4 number nbDims | integer 4 number destFormat | integer 8 4 padBeforeA | integer 8 4 padAfterA | integer 8 4 foldA | integer 4 number direction | .
 define cudnnSetTensorTransformDescriptor.status cudnn |
-define cudnnGetTensorTransformDescriptor.parameters 7 | integer 8 none transformDesc | integer 4 any nbDimsRequested | integer 8 4 destFormat | integer 8 4 padBeforeA | integer 8 4 padAfterA | integer 8 4 foldA | integer 8 4 direction | .
+define cudnnGetTensorTransformDescriptor.parameters 7 | integer 8 none transformDesc | integer 4 number nbDimsRequested | integer 8 4 destFormat | integer 8 4 padBeforeA | integer 8 4 padAfterA | integer 8 4 foldA | integer 8 4 direction | .
 define cudnnGetTensorTransformDescriptor.status cudnn |
 define cudnnDestroyTensorTransformDescriptor.parameters 1 | integer 8 none transformDesc | .
 define cudnnDestroyTensorTransformDescriptor.status cudnn |
@@ -84,7 +84,7 @@ define cudnnAddTensor.parameters 7 | integer 8 none handle | integer 8 any alpha
 define cudnnAddTensor.status cudnn |
 define cudnnCreateOpTensorDescriptor.parameters 1 | integer 8 8 opTensorDesc | .
 define cudnnCreateOpTensorDescriptor.status cudnn |
-define cudnnSetOpTensorDescriptor.parameters 4 | integer 8 none opTensorDesc | integer 4 any opTensorOp | integer 4 any opTensorCompType | integer 4 any opTensorNanOpt | .
+define cudnnSetOpTensorDescriptor.parameters 4 | integer 8 none opTensorDesc | integer 4 number opTensorOp | integer 4 number opTensorCompType | integer 4 number opTensorNanOpt | .
 define cudnnSetOpTensorDescriptor.status cudnn |
 define cudnnGetOpTensorDescriptor.parameters 4 | integer 8 none opTensorDesc | integer 8 4 opTensorOp | integer 8 4 opTensorCompType | integer 8 4 opTensorNanOpt | .
 define cudnnGetOpTensorDescriptor.status cudnn |
@@ -94,7 +94,7 @@ define cudnnOpTensor.parameters 11 | integer 8 none handle | integer 8 none opTe
 define cudnnOpTensor.status cudnn |
 define cudnnCreateReduceTensorDescriptor.parameters 1 | integer 8 8 reduceTensorDesc | .
 define cudnnCreateReduceTensorDescriptor.status cudnn |
-define cudnnSetReduceTensorDescriptor.parameters 6 | integer 8 none reduceTensorDesc | integer 4 any reduceTensorOp | integer 4 any reduceTensorCompType | integer 4 any reduceTensorNanOpt | integer 4 any reduceTensorIndices | integer 4 any reduceTensorIndicesType | .
+define cudnnSetReduceTensorDescriptor.parameters 6 | integer 8 none reduceTensorDesc | integer 4 number reduceTensorOp | integer 4 number reduceTensorCompType | integer 4 number reduceTensorNanOpt | integer 4 number reduceTensorIndices | integer 4 number reduceTensorIndicesType | .
 define cudnnSetReduceTensorDescriptor.status cudnn |
 define cudnnGetReduceTensorDescriptor.parameters 6 | integer 8 none reduceTensorDesc | integer 8 4 reduceTensorOp | integer 8 4 reduceTensorCompType | integer 8 4 reduceTensorNanOpt | integer 8 4 reduceTensorIndices | integer 8 4 reduceTensorIndicesType | .
 define cudnnGetReduceTensorDescriptor.status cudnn |
@@ -104,7 +104,7 @@ define cudnnGetReductionIndicesSize.parameters 5 | integer 8 none handle | integ
 define cudnnGetReductionIndicesSize.status cudnn |
 define cudnnGetReductionWorkspaceSize.parameters 5 | integer 8 none handle | integer 8 none reduceTensorDesc | integer 8 none aDesc | integer 8 none cDesc | integer 8 8 sizeInBytes | .
 define cudnnGetReductionWorkspaceSize.status cudnn |
-define cudnnReduceTensor.parameters 12 | integer 8 none handle | integer 8 none reduceTensorDesc | integer 8 any indices | integer 8 any indicesSizeInBytes | integer 8 any workspace | integer 8 any workspaceSizeInBytes | integer 8 any alpha | integer 8 none aDesc | integer 8 any A | integer 8 any beta | integer 8 none cDesc | integer 8 any C | .
+define cudnnReduceTensor.parameters 12 | integer 8 none handle | integer 8 none reduceTensorDesc | integer 8 any indices | integer 8 number indicesSizeInBytes | integer 8 any workspace | integer 8 number workspaceSizeInBytes | integer 8 any alpha | integer 8 none aDesc | integer 8 any A | integer 8 any beta | integer 8 none cDesc | integer 8 any C | .
 define cudnnReduceTensor.status cudnn |
 define cudnnSetTensor.parameters 4 | integer 8 none handle | integer 8 none yDesc | integer 8 any y | integer 8 any valuePtr | .
 define cudnnSetTensor.status cudnn |
@@ -112,13 +112,13 @@ define cudnnScaleTensor.parameters 4 | integer 8 none handle | integer 8 none yD
 define cudnnScaleTensor.status cudnn |
 define cudnnCreateFilterDescriptor.parameters 1 | integer 8 8 filterDesc | .
 define cudnnCreateFilterDescriptor.status cudnn |
-define cudnnSetFilter4dDescriptor.parameters 7 | integer 8 none filterDesc | integer 4 any dataType | integer 4 any format | integer 4 any k | integer 4 any c | integer 4 any h | integer 4 any w | .
+define cudnnSetFilter4dDescriptor.parameters 7 | integer 8 none filterDesc | integer 4 number dataType | integer 4 number format | integer 4 number k | integer 4 number c | integer 4 number h | integer 4 number w | .
 define cudnnSetFilter4dDescriptor.status cudnn |
 define cudnnGetFilter4dDescriptor.parameters 7 | integer 8 none filterDesc | integer 8 4 dataType | integer 8 4 format | integer 8 4 k | integer 8 4 c | integer 8 4 h | integer 8 4 w | .
 define cudnnGetFilter4dDescriptor.status cudnn |
-define cudnnSetFilterNdDescriptor.parameters 5 | integer 8 none filterDesc | integer 4 any dataType | integer 4 any format | integer 4 any nbDims | integer 8 4 filterDimA | .
+define cudnnSetFilterNdDescriptor.parameters 5 | integer 8 none filterDesc | integer 4 number dataType | integer 4 number format | integer 4 number nbDims | integer 8 4 filterDimA | .
 define cudnnSetFilterNdDescriptor.status cudnn |
-define cudnnGetFilterNdDescriptor.parameters 6 | integer 8 none filterDesc | integer 4 any nbDimsRequested | integer 8 4 dataType | integer 8 4 format | integer 8 4 nbDims | integer 8 4 filterDimA | .
+define cudnnGetFilterNdDescriptor.parameters 6 | integer 8 none filterDesc | integer 4 number nbDimsRequested | integer 8 4 dataType | integer 8 4 format | integer 8 4 nbDims | integer 8 4 filterDimA | .
 define cudnnGetFilterNdDescriptor.status cudnn |
 define cudnnGetFilterSizeInBytes.parameters 2 | integer 8 none filterDesc | integer 8 8 size | .
 define cudnnGetFilterSizeInBytes.status cudnn |
@@ -126,19 +126,19 @@ define cudnnTransformFilter.parameters 8 | integer 8 none handle | integer 8 non
 define cudnnTransformFilter.status cudnn |
 define cudnnDestroyFilterDescriptor.parameters 1 | integer 8 none filterDesc | .
 define cudnnDestroyFilterDescriptor.status cudnn |
-define cudnnSoftmaxForward.parameters 9 | integer 8 none handle | integer 4 any algo | integer 4 any mode | integer 8 any alpha | integer 8 none xDesc | integer 8 any x | integer 8 any beta | integer 8 none yDesc | integer 8 any y | .
+define cudnnSoftmaxForward.parameters 9 | integer 8 none handle | integer 4 number algo | integer 4 number mode | integer 8 any alpha | integer 8 none xDesc | integer 8 any x | integer 8 any beta | integer 8 none yDesc | integer 8 any y | .
 define cudnnSoftmaxForward.status cudnn |
 define cudnnCreatePoolingDescriptor.parameters 1 | integer 8 8 poolingDesc | .
 define cudnnCreatePoolingDescriptor.status cudnn |
-define cudnnSetPooling2dDescriptor.parameters 9 | integer 8 none poolingDesc | integer 4 any mode | integer 4 any maxpoolingNanOpt | integer 4 any windowHeight | integer 4 any windowWidth | integer 4 any verticalPadding | integer 4 any horizontalPadding | integer 4 any verticalStride | integer 4 any horizontalStride | .
+define cudnnSetPooling2dDescriptor.parameters 9 | integer 8 none poolingDesc | integer 4 number mode | integer 4 number maxpoolingNanOpt | integer 4 number windowHeight | integer 4 number windowWidth | integer 4 number verticalPadding | integer 4 number horizontalPadding | integer 4 number verticalStride | integer 4 number horizontalStride | .
 define cudnnSetPooling2dDescriptor.status cudnn |
 define cudnnGetPooling2dDescriptor.parameters 9 | integer 8 none poolingDesc | integer 8 4 mode | integer 8 4 maxpoolingNanOpt | integer 8 4 windowHeight | integer 8 4 windowWidth | integer 8 4 verticalPadding | integer 8 4 horizontalPadding | integer 8 4 verticalStride | integer 8 4 horizontalStride | .
 define cudnnGetPooling2dDescriptor.status cudnn |
-define cudnnSetPoolingNdDescriptor.parameters 7 | integer 8 none poolingDesc | integer 4 any mode | integer 4 any maxpoolingNanOpt | integer 4 any nbDims | integer 8 4 windowDimA | integer 8 4 paddingA | integer 8 4 strideA | .
+define cudnnSetPoolingNdDescriptor.parameters 7 | integer 8 none poolingDesc | integer 4 number mode | integer 4 number maxpoolingNanOpt | integer 4 number nbDims | integer 8 4 windowDimA | integer 8 4 paddingA | integer 8 4 strideA | .
 define cudnnSetPoolingNdDescriptor.status cudnn |
-define cudnnGetPoolingNdDescriptor.parameters 8 | integer 8 none poolingDesc | integer 4 any nbDimsRequested | integer 8 4 mode | integer 8 4 maxpoolingNanOpt | integer 8 4 nbDims | integer 8 4 windowDimA | integer 8 4 paddingA | integer 8 4 strideA | .
+define cudnnGetPoolingNdDescriptor.parameters 8 | integer 8 none poolingDesc | integer 4 number nbDimsRequested | integer 8 4 mode | integer 8 4 maxpoolingNanOpt | integer 8 4 nbDims | integer 8 4 windowDimA | integer 8 4 paddingA | integer 8 4 strideA | .
 define cudnnGetPoolingNdDescriptor.status cudnn |
-define cudnnGetPoolingNdForwardOutputDim.parameters 4 | integer 8 none poolingDesc | integer 8 none inputTensorDesc | integer 4 any nbDims | integer 8 4 outputTensorDimA | .
+define cudnnGetPoolingNdForwardOutputDim.parameters 4 | integer 8 none poolingDesc | integer 8 none inputTensorDesc | integer 4 number nbDims | integer 8 4 outputTensorDimA | .
 define cudnnGetPoolingNdForwardOutputDim.status cudnn |
 define cudnnGetPooling2dForwardOutputDim.parameters 6 | integer 8 none poolingDesc | integer 8 none inputTensorDesc | integer 8 4 n | integer 8 4 c | integer 8 4 h | integer 8 4 w | .
 define cudnnGetPooling2dForwardOutputDim.status cudnn |
@@ -148,7 +148,7 @@ define cudnnPoolingForward.parameters 8 | integer 8 none handle | integer 8 none
 define cudnnPoolingForward.status cudnn |
 define cudnnCreateActivationDescriptor.parameters 1 | integer 8 8 activationDesc | .
 define cudnnCreateActivationDescriptor.status cudnn |
-define cudnnSetActivationDescriptor.parameters 4 | integer 8 none activationDesc | integer 4 any mode | integer 4 any reluNanOpt | float 8 0 coef | .
+define cudnnSetActivationDescriptor.parameters 4 | integer 8 none activationDesc | integer 4 number mode | integer 4 number reluNanOpt | float 8 0 coef | .
 define cudnnSetActivationDescriptor.status cudnn |
 define cudnnGetActivationDescriptor.parameters 4 | integer 8 none activationDesc | integer 8 4 mode | integer 8 4 reluNanOpt | integer 8 8 coef | .
 define cudnnGetActivationDescriptor.status cudnn |
@@ -162,27 +162,27 @@ define cudnnActivationForward.parameters 8 | integer 8 none handle | integer 8 n
 define cudnnActivationForward.status cudnn |
 define cudnnCreateLRNDescriptor.parameters 1 | integer 8 8 normDesc | .
 define cudnnCreateLRNDescriptor.status cudnn |
-define cudnnSetLRNDescriptor.parameters 5 | integer 8 none normDesc | integer 4 any lrnN | float 8 0 lrnAlpha | float 8 0 lrnBeta | float 8 0 lrnK | .
+define cudnnSetLRNDescriptor.parameters 5 | integer 8 none normDesc | integer 4 number lrnN | float 8 0 lrnAlpha | float 8 0 lrnBeta | float 8 0 lrnK | .
 define cudnnSetLRNDescriptor.status cudnn |
 define cudnnGetLRNDescriptor.parameters 5 | integer 8 none normDesc | integer 8 4 lrnN | integer 8 8 lrnAlpha | integer 8 8 lrnBeta | integer 8 8 lrnK | .
 define cudnnGetLRNDescriptor.status cudnn |
 define cudnnDestroyLRNDescriptor.parameters 1 | integer 8 none lrnDesc | .
 define cudnnDestroyLRNDescriptor.status cudnn |
-define cudnnLRNCrossChannelForward.parameters 9 | integer 8 none handle | integer 8 none normDesc | integer 4 any lrnMode | integer 8 any alpha | integer 8 none xDesc | integer 8 any x | integer 8 any beta | integer 8 none yDesc | integer 8 any y | .
+define cudnnLRNCrossChannelForward.parameters 9 | integer 8 none handle | integer 8 none normDesc | integer 4 number lrnMode | integer 8 any alpha | integer 8 none xDesc | integer 8 any x | integer 8 any beta | integer 8 none yDesc | integer 8 any y | .
 define cudnnLRNCrossChannelForward.status cudnn |
-define cudnnDivisiveNormalizationForward.parameters 12 | integer 8 none handle | integer 8 none normDesc | integer 4 any mode | integer 8 any alpha | integer 8 none xDesc | integer 8 any x | integer 8 any means | integer 8 any temp | integer 8 any temp2 | integer 8 any beta | integer 8 none yDesc | integer 8 any y | .
+define cudnnDivisiveNormalizationForward.parameters 12 | integer 8 none handle | integer 8 none normDesc | integer 4 number mode | integer 8 any alpha | integer 8 none xDesc | integer 8 any x | integer 8 any means | integer 8 any temp | integer 8 any temp2 | integer 8 any beta | integer 8 none yDesc | integer 8 any y | .
 define cudnnDivisiveNormalizationForward.status cudnn |
-define cudnnDeriveBNTensorDescriptor.parameters 3 | integer 8 none derivedBnDesc | integer 8 none xDesc | integer 4 any mode | .
+define cudnnDeriveBNTensorDescriptor.parameters 3 | integer 8 none derivedBnDesc | integer 8 none xDesc | integer 4 number mode | .
 define cudnnDeriveBNTensorDescriptor.status cudnn |
-define cudnnBatchNormalizationForwardInference.parameters 14 | integer 8 none handle | integer 4 any mode | integer 8 any alpha | integer 8 any beta | integer 8 none xDesc | integer 8 any x | integer 8 none yDesc | integer 8 any y | integer 8 none bnScaleBiasMeanVarDesc | integer 8 any bnScale | integer 8 any bnBias | integer 8 any estimatedMean | integer 8 any estimatedVariance | float 8 0 epsilon | .
+define cudnnBatchNormalizationForwardInference.parameters 14 | integer 8 none handle | integer 4 number mode | integer 8 any alpha | integer 8 any beta | integer 8 none xDesc | integer 8 any x | integer 8 none yDesc | integer 8 any y | integer 8 none bnScaleBiasMeanVarDesc | integer 8 any bnScale | integer 8 any bnBias | integer 8 any estimatedMean | integer 8 any estimatedVariance | float 8 0 epsilon | .
 define cudnnBatchNormalizationForwardInference.status cudnn |
-define cudnnDeriveNormTensorDescriptor.parameters 5 | integer 8 none derivedNormScaleBiasDesc | integer 8 none derivedNormMeanVarDesc | integer 8 none xDesc | integer 4 any mode | integer 4 any groupCnt | .
+define cudnnDeriveNormTensorDescriptor.parameters 5 | integer 8 none derivedNormScaleBiasDesc | integer 8 none derivedNormMeanVarDesc | integer 8 none xDesc | integer 4 number mode | integer 4 number groupCnt | .
 define cudnnDeriveNormTensorDescriptor.status cudnn |
-define cudnnNormalizationForwardInference.parameters 21 | integer 8 none handle | integer 4 any mode | integer 4 any normOps | integer 4 any algo | integer 8 any alpha | integer 8 any beta | integer 8 none xDesc | integer 8 any x | integer 8 none normScaleBiasDesc | integer 8 any normScale | integer 8 any normBias | integer 8 none normMeanVarDesc | integer 8 any estimatedMean | integer 8 any estimatedVariance | integer 8 none zDesc | integer 8 any z | integer 8 none activationDesc | integer 8 none yDesc | integer 8 any y | float 8 0 epsilon | integer 4 any groupCnt | .
+define cudnnNormalizationForwardInference.parameters 21 | integer 8 none handle | integer 4 number mode | integer 4 number normOps | integer 4 number algo | integer 8 any alpha | integer 8 any beta | integer 8 none xDesc | integer 8 any x | integer 8 none normScaleBiasDesc | integer 8 any normScale | integer 8 any normBias | integer 8 none normMeanVarDesc | integer 8 any estimatedMean | integer 8 any estimatedVariance | integer 8 none zDesc | integer 8 any z | integer 8 none activationDesc | integer 8 none yDesc | integer 8 any y | float 8 0 epsilon | integer 4 number groupCnt | .
 define cudnnNormalizationForwardInference.status cudnn |
 define cudnnCreateSpatialTransformerDescriptor.parameters 1 | integer 8 8 stDesc | .
 define cudnnCreateSpatialTransformerDescriptor.status cudnn |
-define cudnnSetSpatialTransformerNdDescriptor.parameters 5 | integer 8 none stDesc | integer 4 any samplerType | integer 4 any dataType | integer 4 any nbDims | integer 8 4 dimA | .
+define cudnnSetSpatialTransformerNdDescriptor.parameters 5 | integer 8 none stDesc | integer 4 number samplerType | integer 4 number dataType | integer 4 number nbDims | integer 8 4 dimA | .
 define cudnnSetSpatialTransformerNdDescriptor.status cudnn |
 define cudnnDestroySpatialTransformerDescriptor.parameters 1 | integer 8 none stDesc | .
 define cudnnDestroySpatialTransformerDescriptor.status cudnn |
@@ -198,131 +198,131 @@ define cudnnDropoutGetStatesSize.parameters 2 | integer 8 none handle | integer 
 define cudnnDropoutGetStatesSize.status cudnn |
 define cudnnDropoutGetReserveSpaceSize.parameters 2 | integer 8 none xdesc | integer 8 8 sizeInBytes | .
 define cudnnDropoutGetReserveSpaceSize.status cudnn |
-define cudnnSetDropoutDescriptor.parameters 6 | integer 8 none dropoutDesc | integer 8 none handle | float 4 0 dropout | integer 8 any states | integer 8 any stateSizeInBytes | integer 8 any seed | .
+define cudnnSetDropoutDescriptor.parameters 6 | integer 8 none dropoutDesc | integer 8 none handle | float 4 0 dropout | integer 8 any states | integer 8 number stateSizeInBytes | integer 8 number seed | .
 define cudnnSetDropoutDescriptor.status cudnn |
-define cudnnRestoreDropoutDescriptor.parameters 6 | integer 8 none dropoutDesc | integer 8 none handle | float 4 0 dropout | integer 8 any states | integer 8 any stateSizeInBytes | integer 8 any seed | .
+define cudnnRestoreDropoutDescriptor.parameters 6 | integer 8 none dropoutDesc | integer 8 none handle | float 4 0 dropout | integer 8 any states | integer 8 number stateSizeInBytes | integer 8 number seed | .
 define cudnnRestoreDropoutDescriptor.status cudnn |
 define cudnnGetDropoutDescriptor.parameters 5 | integer 8 none dropoutDesc | integer 8 none handle | integer 8 4 dropout | integer 8 8 states | integer 8 8 seed | .
 define cudnnGetDropoutDescriptor.status cudnn |
-define cudnnDropoutForward.parameters 8 | integer 8 none handle | integer 8 none dropoutDesc | integer 8 none xdesc | integer 8 any x | integer 8 none ydesc | integer 8 any y | integer 8 any reserveSpace | integer 8 any reserveSpaceSizeInBytes | .
+define cudnnDropoutForward.parameters 8 | integer 8 none handle | integer 8 none dropoutDesc | integer 8 none xdesc | integer 8 any x | integer 8 none ydesc | integer 8 any y | integer 8 any reserveSpace | integer 8 number reserveSpaceSizeInBytes | .
 define cudnnDropoutForward.status cudnn |
 define cudnnOpsVersionCheck.parameters 0 | .
 define cudnnOpsVersionCheck.status cudnn |
-define cudnnSoftmaxBackward.parameters 11 | integer 8 none handle | integer 4 any algo | integer 4 any mode | integer 8 any alpha | integer 8 none yDesc | integer 8 any y | integer 8 none dyDesc | integer 8 any dy | integer 8 any beta | integer 8 none dxDesc | integer 8 any dx | .
+define cudnnSoftmaxBackward.parameters 11 | integer 8 none handle | integer 4 number algo | integer 4 number mode | integer 8 any alpha | integer 8 none yDesc | integer 8 any y | integer 8 none dyDesc | integer 8 any dy | integer 8 any beta | integer 8 none dxDesc | integer 8 any dx | .
 define cudnnSoftmaxBackward.status cudnn |
 define cudnnPoolingBackward.parameters 12 | integer 8 none handle | integer 8 none poolingDesc | integer 8 any alpha | integer 8 none yDesc | integer 8 any y | integer 8 none dyDesc | integer 8 any dy | integer 8 none xDesc | integer 8 any x | integer 8 any beta | integer 8 none dxDesc | integer 8 any dx | .
 define cudnnPoolingBackward.status cudnn |
 define cudnnActivationBackward.parameters 12 | integer 8 none handle | integer 8 none activationDesc | integer 8 any alpha | integer 8 none yDesc | integer 8 any y | integer 8 none dyDesc | integer 8 any dy | integer 8 none xDesc | integer 8 any x | integer 8 any beta | integer 8 none dxDesc | integer 8 any dx | .
 define cudnnActivationBackward.status cudnn |
-define cudnnLRNCrossChannelBackward.parameters 13 | integer 8 none handle | integer 8 none normDesc | integer 4 any lrnMode | integer 8 any alpha | integer 8 none yDesc | integer 8 any y | integer 8 none dyDesc | integer 8 any dy | integer 8 none xDesc | integer 8 any x | integer 8 any beta | integer 8 none dxDesc | integer 8 any dx | .
+define cudnnLRNCrossChannelBackward.parameters 13 | integer 8 none handle | integer 8 none normDesc | integer 4 number lrnMode | integer 8 any alpha | integer 8 none yDesc | integer 8 any y | integer 8 none dyDesc | integer 8 any dy | integer 8 none xDesc | integer 8 any x | integer 8 any beta | integer 8 none dxDesc | integer 8 any dx | .
 define cudnnLRNCrossChannelBackward.status cudnn |
-define cudnnDivisiveNormalizationBackward.parameters 14 | integer 8 none handle | integer 8 none normDesc | integer 4 any mode | integer 8 any alpha | integer 8 none xDesc | integer 8 any x | integer 8 any means | integer 8 any dy | integer 8 any temp | integer 8 any temp2 | integer 8 any beta | integer 8 none dXdMeansDesc | integer 8 any dx | integer 8 any dMeans | .
+define cudnnDivisiveNormalizationBackward.parameters 14 | integer 8 none handle | integer 8 none normDesc | integer 4 number mode | integer 8 any alpha | integer 8 none xDesc | integer 8 any x | integer 8 any means | integer 8 any dy | integer 8 any temp | integer 8 any temp2 | integer 8 any beta | integer 8 none dXdMeansDesc | integer 8 any dx | integer 8 any dMeans | .
 define cudnnDivisiveNormalizationBackward.status cudnn |
-define cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize.parameters 9 | integer 8 none handle | integer 4 any mode | integer 4 any bnOps | integer 8 none xDesc | integer 8 none zDesc | integer 8 none yDesc | integer 8 none bnScaleBiasMeanVarDesc | integer 8 none activationDesc | integer 8 8 sizeInBytes | .
+define cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize.parameters 9 | integer 8 none handle | integer 4 number mode | integer 4 number bnOps | integer 8 none xDesc | integer 8 none zDesc | integer 8 none yDesc | integer 8 none bnScaleBiasMeanVarDesc | integer 8 none activationDesc | integer 8 8 sizeInBytes | .
 define cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize.status cudnn |
-define cudnnGetBatchNormalizationBackwardExWorkspaceSize.parameters 11 | integer 8 none handle | integer 4 any mode | integer 4 any bnOps | integer 8 none xDesc | integer 8 none yDesc | integer 8 none dyDesc | integer 8 none dzDesc | integer 8 none dxDesc | integer 8 none dBnScaleBiasDesc | integer 8 none activationDesc | integer 8 8 sizeInBytes | .
+define cudnnGetBatchNormalizationBackwardExWorkspaceSize.parameters 11 | integer 8 none handle | integer 4 number mode | integer 4 number bnOps | integer 8 none xDesc | integer 8 none yDesc | integer 8 none dyDesc | integer 8 none dzDesc | integer 8 none dxDesc | integer 8 none dBnScaleBiasDesc | integer 8 none activationDesc | integer 8 8 sizeInBytes | .
 define cudnnGetBatchNormalizationBackwardExWorkspaceSize.status cudnn |
-define cudnnGetBatchNormalizationTrainingExReserveSpaceSize.parameters 6 | integer 8 none handle | integer 4 any mode | integer 4 any bnOps | integer 8 none activationDesc | integer 8 none xDesc | integer 8 8 sizeInBytes | .
+define cudnnGetBatchNormalizationTrainingExReserveSpaceSize.parameters 6 | integer 8 none handle | integer 4 number mode | integer 4 number bnOps | integer 8 none activationDesc | integer 8 none xDesc | integer 8 8 sizeInBytes | .
 define cudnnGetBatchNormalizationTrainingExReserveSpaceSize.status cudnn |
-define cudnnBatchNormalizationForwardTraining.parameters 17 | integer 8 none handle | integer 4 any mode | integer 8 any alpha | integer 8 any beta | integer 8 none xDesc | integer 8 any x | integer 8 none yDesc | integer 8 any y | integer 8 none bnScaleBiasMeanVarDesc | integer 8 any bnScale | integer 8 any bnBias | float 8 0 exponentialAverageFactor | integer 8 any resultRunningMean | integer 8 any resultRunningVariance | float 8 0 epsilon | integer 8 any resultSaveMean | integer 8 any resultSaveInvVariance | .
+define cudnnBatchNormalizationForwardTraining.parameters 17 | integer 8 none handle | integer 4 number mode | integer 8 any alpha | integer 8 any beta | integer 8 none xDesc | integer 8 any x | integer 8 none yDesc | integer 8 any y | integer 8 none bnScaleBiasMeanVarDesc | integer 8 any bnScale | integer 8 any bnBias | float 8 0 exponentialAverageFactor | integer 8 any resultRunningMean | integer 8 any resultRunningVariance | float 8 0 epsilon | integer 8 any resultSaveMean | integer 8 any resultSaveInvVariance | .
 define cudnnBatchNormalizationForwardTraining.status cudnn |
-define cudnnBatchNormalizationForwardTrainingEx.parameters 25 | integer 8 none handle | integer 4 any mode | integer 4 any bnOps | integer 8 any alpha | integer 8 any beta | integer 8 none xDesc | integer 8 any xData | integer 8 none zDesc | integer 8 any zData | integer 8 none yDesc | integer 8 any yData | integer 8 none bnScaleBiasMeanVarDesc | integer 8 any bnScale | integer 8 any bnBias | float 8 0 exponentialAverageFactor | integer 8 any resultRunningMean | integer 8 any resultRunningVariance | float 8 0 epsilon | integer 8 any resultSaveMean | integer 8 any resultSaveInvVariance | integer 8 none activationDesc | integer 8 any workspace | integer 8 any workSpaceSizeInBytes | integer 8 any reserveSpace | integer 8 any reserveSpaceSizeInBytes | .
+define cudnnBatchNormalizationForwardTrainingEx.parameters 25 | integer 8 none handle | integer 4 number mode | integer 4 number bnOps | integer 8 any alpha | integer 8 any beta | integer 8 none xDesc | integer 8 any xData | integer 8 none zDesc | integer 8 any zData | integer 8 none yDesc | integer 8 any yData | integer 8 none bnScaleBiasMeanVarDesc | integer 8 any bnScale | integer 8 any bnBias | float 8 0 exponentialAverageFactor | integer 8 any resultRunningMean | integer 8 any resultRunningVariance | float 8 0 epsilon | integer 8 any resultSaveMean | integer 8 any resultSaveInvVariance | integer 8 none activationDesc | integer 8 any workspace | integer 8 number workSpaceSizeInBytes | integer 8 any reserveSpace | integer 8 number reserveSpaceSizeInBytes | .
 define cudnnBatchNormalizationForwardTrainingEx.status cudnn |
-define cudnnBatchNormalizationBackward.parameters 19 | integer 8 none handle | integer 4 any mode | integer 8 any alphaDataDiff | integer 8 any betaDataDiff | integer 8 any alphaParamDiff | integer 8 any betaParamDiff | integer 8 none xDesc | integer 8 any x | integer 8 none dyDesc | integer 8 any dy | integer 8 none dxDesc | integer 8 any dx | integer 8 none dBnScaleBiasDesc | integer 8 any bnScale | integer 8 any dBnScaleResult | integer 8 any dBnBiasResult | float 8 0 epsilon | integer 8 any savedMean | integer 8 any savedInvVariance | .
+define cudnnBatchNormalizationBackward.parameters 19 | integer 8 none handle | integer 4 number mode | integer 8 any alphaDataDiff | integer 8 any betaDataDiff | integer 8 any alphaParamDiff | integer 8 any betaParamDiff | integer 8 none xDesc | integer 8 any x | integer 8 none dyDesc | integer 8 any dy | integer 8 none dxDesc | integer 8 any dx | integer 8 none dBnScaleBiasDesc | integer 8 any bnScale | integer 8 any dBnScaleResult | integer 8 any dBnBiasResult | float 8 0 epsilon | integer 8 any savedMean | integer 8 any savedInvVariance | .
 define cudnnBatchNormalizationBackward.status cudnn |
-define cudnnBatchNormalizationBackwardEx.parameters 30 | integer 8 none handle | integer 4 any mode | integer 4 any bnOps | integer 8 any alphaDataDiff | integer 8 any betaDataDiff | integer 8 any alphaParamDiff | integer 8 any betaParamDiff | integer 8 none xDesc | integer 8 any xData | integer 8 none yDesc | integer 8 any yData | integer 8 none dyDesc | integer 8 any dyData | integer 8 none dzDesc | integer 8 any dzData | integer 8 none dxDesc | integer 8 any dxData | integer 8 none dBnScaleBiasDesc | integer 8 any bnScaleData | integer 8 any bnBiasData | integer 8 any dBnScaleData | integer 8 any dBnBiasData | float 8 0 epsilon | integer 8 any savedMean | integer 8 any savedInvVariance | integer 8 none activationDesc | integer 8 any workSpace | integer 8 any workSpaceSizeInBytes | integer 8 any reserveSpace | integer 8 any reserveSpaceSizeInBytes | .
+define cudnnBatchNormalizationBackwardEx.parameters 30 | integer 8 none handle | integer 4 number mode | integer 4 number bnOps | integer 8 any alphaDataDiff | integer 8 any betaDataDiff | integer 8 any alphaParamDiff | integer 8 any betaParamDiff | integer 8 none xDesc | integer 8 any xData | integer 8 none yDesc | integer 8 any yData | integer 8 none dyDesc | integer 8 any dyData | integer 8 none dzDesc | integer 8 any dzData | integer 8 none dxDesc | integer 8 any dxData | integer 8 none dBnScaleBiasDesc | integer 8 any bnScaleData | integer 8 any bnBiasData | integer 8 any dBnScaleData | integer 8 any dBnBiasData | float 8 0 epsilon | integer 8 any savedMean | integer 8 any savedInvVariance | integer 8 none activationDesc | integer 8 any workSpace | integer 8 number workSpaceSizeInBytes | integer 8 any reserveSpace | integer 8 number reserveSpaceSizeInBytes | .
 define cudnnBatchNormalizationBackwardEx.status cudnn |
-define cudnnGetNormalizationForwardTrainingWorkspaceSize.parameters 12 | integer 8 none handle | integer 4 any mode | integer 4 any normOps | integer 4 any algo | integer 8 none xDesc | integer 8 none zDesc | integer 8 none yDesc | integer 8 none normScaleBiasDesc | integer 8 none activationDesc | integer 8 none normMeanVarDesc | integer 8 8 sizeInBytes | integer 4 any groupCnt | .
+define cudnnGetNormalizationForwardTrainingWorkspaceSize.parameters 12 | integer 8 none handle | integer 4 number mode | integer 4 number normOps | integer 4 number algo | integer 8 none xDesc | integer 8 none zDesc | integer 8 none yDesc | integer 8 none normScaleBiasDesc | integer 8 none activationDesc | integer 8 none normMeanVarDesc | integer 8 8 sizeInBytes | integer 4 number groupCnt | .
 define cudnnGetNormalizationForwardTrainingWorkspaceSize.status cudnn |
-define cudnnGetNormalizationBackwardWorkspaceSize.parameters 14 | integer 8 none handle | integer 4 any mode | integer 4 any normOps | integer 4 any algo | integer 8 none xDesc | integer 8 none yDesc | integer 8 none dyDesc | integer 8 none dzDesc | integer 8 none dxDesc | integer 8 none dNormScaleBiasDesc | integer 8 none activationDesc | integer 8 none normMeanVarDesc | integer 8 8 sizeInBytes | integer 4 any groupCnt | .
+define cudnnGetNormalizationBackwardWorkspaceSize.parameters 14 | integer 8 none handle | integer 4 number mode | integer 4 number normOps | integer 4 number algo | integer 8 none xDesc | integer 8 none yDesc | integer 8 none dyDesc | integer 8 none dzDesc | integer 8 none dxDesc | integer 8 none dNormScaleBiasDesc | integer 8 none activationDesc | integer 8 none normMeanVarDesc | integer 8 8 sizeInBytes | integer 4 number groupCnt | .
 define cudnnGetNormalizationBackwardWorkspaceSize.status cudnn |
-define cudnnGetNormalizationTrainingReserveSpaceSize.parameters 8 | integer 8 none handle | integer 4 any mode | integer 4 any normOps | integer 4 any algo | integer 8 none activationDesc | integer 8 none xDesc | integer 8 8 sizeInBytes | integer 4 any groupCnt | .
+define cudnnGetNormalizationTrainingReserveSpaceSize.parameters 8 | integer 8 none handle | integer 4 number mode | integer 4 number normOps | integer 4 number algo | integer 8 none activationDesc | integer 8 none xDesc | integer 8 8 sizeInBytes | integer 4 number groupCnt | .
 define cudnnGetNormalizationTrainingReserveSpaceSize.status cudnn |
-define cudnnNormalizationForwardTraining.parameters 28 | integer 8 none handle | integer 4 any mode | integer 4 any normOps | integer 4 any algo | integer 8 any alpha | integer 8 any beta | integer 8 none xDesc | integer 8 any xData | integer 8 none normScaleBiasDesc | integer 8 any normScale | integer 8 any normBias | float 8 0 exponentialAverageFactor | integer 8 none normMeanVarDesc | integer 8 any resultRunningMean | integer 8 any resultRunningVariance | float 8 0 epsilon | integer 8 any resultSaveMean | integer 8 any resultSaveInvVariance | integer 8 none activationDesc | integer 8 none zDesc | integer 8 any zData | integer 8 none yDesc | integer 8 any yData | integer 8 any workspace | integer 8 any workSpaceSizeInBytes | integer 8 any reserveSpace | integer 8 any reserveSpaceSizeInBytes | integer 4 any groupCnt | .
+define cudnnNormalizationForwardTraining.parameters 28 | integer 8 none handle | integer 4 number mode | integer 4 number normOps | integer 4 number algo | integer 8 any alpha | integer 8 any beta | integer 8 none xDesc | integer 8 any xData | integer 8 none normScaleBiasDesc | integer 8 any normScale | integer 8 any normBias | float 8 0 exponentialAverageFactor | integer 8 none normMeanVarDesc | integer 8 any resultRunningMean | integer 8 any resultRunningVariance | float 8 0 epsilon | integer 8 any resultSaveMean | integer 8 any resultSaveInvVariance | integer 8 none activationDesc | integer 8 none zDesc | integer 8 any zData | integer 8 none yDesc | integer 8 any yData | integer 8 any workspace | integer 8 number workSpaceSizeInBytes | integer 8 any reserveSpace | integer 8 number reserveSpaceSizeInBytes | integer 4 number groupCnt | .
 define cudnnNormalizationForwardTraining.status cudnn |
-define cudnnNormalizationBackward.parameters 33 | integer 8 none handle | integer 4 any mode | integer 4 any normOps | integer 4 any algo | integer 8 any alphaDataDiff | integer 8 any betaDataDiff | integer 8 any alphaParamDiff | integer 8 any betaParamDiff | integer 8 none xDesc | integer 8 any xData | integer 8 none yDesc | integer 8 any yData | integer 8 none dyDesc | integer 8 any dyData | integer 8 none dzDesc | integer 8 any dzData | integer 8 none dxDesc | integer 8 any dxData | integer 8 none dNormScaleBiasDesc | integer 8 any normScaleData | integer 8 any normBiasData | integer 8 any dNormScaleData | integer 8 any dNormBiasData | float 8 0 epsilon | integer 8 none normMeanVarDesc | integer 8 any savedMean | integer 8 any savedInvVariance | integer 8 none activationDesc | integer 8 any workSpace | integer 8 any workSpaceSizeInBytes | integer 8 any reserveSpace | integer 8 any reserveSpaceSizeInBytes | integer 4 any groupCnt | .
+define cudnnNormalizationBackward.parameters 33 | integer 8 none handle | integer 4 number mode | integer 4 number normOps | integer 4 number algo | integer 8 any alphaDataDiff | integer 8 any betaDataDiff | integer 8 any alphaParamDiff | integer 8 any betaParamDiff | integer 8 none xDesc | integer 8 any xData | integer 8 none yDesc | integer 8 any yData | integer 8 none dyDesc | integer 8 any dyData | integer 8 none dzDesc | integer 8 any dzData | integer 8 none dxDesc | integer 8 any dxData | integer 8 none dNormScaleBiasDesc | integer 8 any normScaleData | integer 8 any normBiasData | integer 8 any dNormScaleData | integer 8 any dNormBiasData | float 8 0 epsilon | integer 8 none normMeanVarDesc | integer 8 any savedMean | integer 8 any savedInvVariance | integer 8 none activationDesc | integer 8 any workSpace | integer 8 number workSpaceSizeInBytes | integer 8 any reserveSpace | integer 8 number reserveSpaceSizeInBytes | integer 4 number groupCnt | .
 define cudnnNormalizationBackward.status cudnn |
 define cudnnSpatialTfGridGeneratorBackward.parameters 4 | integer 8 none handle | integer 8 none stDesc | integer 8 any dgrid | integer 8 any dtheta | .
 define cudnnSpatialTfGridGeneratorBackward.status cudnn |
 define cudnnSpatialTfSamplerBackward.parameters 14 | integer 8 none handle | integer 8 none stDesc | integer 8 any alpha | integer 8 none xDesc | integer 8 any x | integer 8 any beta | integer 8 none dxDesc | integer 8 any dx | integer 8 any alphaDgrid | integer 8 none dyDesc | integer 8 any dy | integer 8 any grid | integer 8 any betaDgrid | integer 8 any dgrid | .
 define cudnnSpatialTfSamplerBackward.status cudnn |
-define cudnnDropoutBackward.parameters 8 | integer 8 none handle | integer 8 none dropoutDesc | integer 8 none dydesc | integer 8 any dy | integer 8 none dxdesc | integer 8 any dx | integer 8 any reserveSpace | integer 8 any reserveSpaceSizeInBytes | .
+define cudnnDropoutBackward.parameters 8 | integer 8 none handle | integer 8 none dropoutDesc | integer 8 none dydesc | integer 8 any dy | integer 8 none dxdesc | integer 8 any dx | integer 8 any reserveSpace | integer 8 number reserveSpaceSizeInBytes | .
 define cudnnDropoutBackward.status cudnn |
 define cudnnCreateRNNDescriptor.parameters 1 | integer 8 8 rnnDesc | .
 define cudnnCreateRNNDescriptor.status cudnn |
 define cudnnDestroyRNNDescriptor.parameters 1 | integer 8 none rnnDesc | .
 define cudnnDestroyRNNDescriptor.status cudnn |
-define cudnnSetRNNDescriptor_v8.parameters 15 | integer 8 none rnnDesc | integer 4 any algo | integer 4 any cellMode | integer 4 any biasMode | integer 4 any dirMode | integer 4 any inputMode | integer 4 any dataType | integer 4 any mathPrec | integer 4 any mathType | integer 4 any inputSize | integer 4 any hiddenSize | integer 4 any projSize | integer 4 any numLayers | integer 8 none dropoutDesc | integer 4 any auxFlags | .
+define cudnnSetRNNDescriptor_v8.parameters 15 | integer 8 none rnnDesc | integer 4 number algo | integer 4 number cellMode | integer 4 number biasMode | integer 4 number dirMode | integer 4 number inputMode | integer 4 number dataType | integer 4 number mathPrec | integer 4 number mathType | integer 4 number inputSize | integer 4 number hiddenSize | integer 4 number projSize | integer 4 number numLayers | integer 8 none dropoutDesc | integer 4 number auxFlags | .
 define cudnnSetRNNDescriptor_v8.status cudnn |
 define cudnnGetRNNDescriptor_v8.parameters 15 | integer 8 none rnnDesc | integer 8 4 algo | integer 8 4 cellMode | integer 8 4 biasMode | integer 8 4 dirMode | integer 8 4 inputMode | integer 8 4 dataType | integer 8 4 mathPrec | integer 8 4 mathType | integer 8 4 inputSize | integer 8 4 hiddenSize | integer 8 4 projSize | integer 8 4 numLayers | integer 8 8 dropoutDesc | integer 8 4 auxFlags | .
 define cudnnGetRNNDescriptor_v8.status cudnn |
-define cudnnRNNSetClip_v8.parameters 5 | integer 8 none rnnDesc | integer 4 any clipMode | integer 4 any clipNanOpt | float 8 0 lclip | float 8 0 rclip | .
+define cudnnRNNSetClip_v8.parameters 5 | integer 8 none rnnDesc | integer 4 number clipMode | integer 4 number clipNanOpt | float 8 0 lclip | float 8 0 rclip | .
 define cudnnRNNSetClip_v8.status cudnn |
-define cudnnRNNSetClip_v9.parameters 4 | integer 8 none rnnDesc | integer 4 any clipMode | float 8 0 lclip | float 8 0 rclip | .
+define cudnnRNNSetClip_v9.parameters 4 | integer 8 none rnnDesc | integer 4 number clipMode | float 8 0 lclip | float 8 0 rclip | .
 define cudnnRNNSetClip_v9.status cudnn |
 define cudnnRNNGetClip_v8.parameters 5 | integer 8 none rnnDesc | integer 8 4 clipMode | integer 8 4 clipNanOpt | integer 8 8 lclip | integer 8 8 rclip | .
 define cudnnRNNGetClip_v8.status cudnn |
 define cudnnRNNGetClip_v9.parameters 4 | integer 8 none rnnDesc | integer 8 4 clipMode | integer 8 8 lclip | integer 8 8 rclip | .
 define cudnnRNNGetClip_v9.status cudnn |
-define cudnnBuildRNNDynamic.parameters 3 | integer 8 none handle | integer 8 none rnnDesc | integer 4 any miniBatch | .
+define cudnnBuildRNNDynamic.parameters 3 | integer 8 none handle | integer 8 none rnnDesc | integer 4 number miniBatch | .
 define cudnnBuildRNNDynamic.status cudnn |
-define cudnnGetRNNTempSpaceSizes.parameters 6 | integer 8 none handle | integer 8 none rnnDesc | integer 4 any fwdMode | integer 8 none xDesc | integer 8 8 workSpaceSize | integer 8 8 reserveSpaceSize | .
+define cudnnGetRNNTempSpaceSizes.parameters 6 | integer 8 none handle | integer 8 none rnnDesc | integer 4 number fwdMode | integer 8 none xDesc | integer 8 8 workSpaceSize | integer 8 8 reserveSpaceSize | .
 define cudnnGetRNNTempSpaceSizes.status cudnn |
 define cudnnGetRNNWeightSpaceSize.parameters 3 | integer 8 none handle | integer 8 none rnnDesc | integer 8 8 weightSpaceSize | .
 define cudnnGetRNNWeightSpaceSize.status cudnn |
-define cudnnGetRNNWeightParams.parameters 10 | integer 8 none handle | integer 8 none rnnDesc | integer 4 any pseudoLayer | integer 8 any weightSpaceSize | integer 8 any weightSpace | integer 4 any linLayerID | integer 8 none mDesc | integer 8 8 mAddr | integer 8 none bDesc | integer 8 8 bAddr | .
+define cudnnGetRNNWeightParams.parameters 10 | integer 8 none handle | integer 8 none rnnDesc | integer 4 number pseudoLayer | integer 8 number weightSpaceSize | integer 8 any weightSpace | integer 4 number linLayerID | integer 8 none mDesc | integer 8 8 mAddr | integer 8 none bDesc | integer 8 8 bAddr | .
 define cudnnGetRNNWeightParams.status cudnn |
 define cudnnCreateRNNDataDescriptor.parameters 1 | integer 8 8 rnnDataDesc | .
 define cudnnCreateRNNDataDescriptor.status cudnn |
 define cudnnDestroyRNNDataDescriptor.parameters 1 | integer 8 none rnnDataDesc | .
 define cudnnDestroyRNNDataDescriptor.status cudnn |
-define cudnnSetRNNDataDescriptor.parameters 8 | integer 8 none rnnDataDesc | integer 4 any dataType | integer 4 any layout | integer 4 any maxSeqLength | integer 4 any batchSize | integer 4 any vectorSize | integer 8 4 seqLengthArray | integer 8 any paddingFill | .
+define cudnnSetRNNDataDescriptor.parameters 8 | integer 8 none rnnDataDesc | integer 4 number dataType | integer 4 number layout | integer 4 number maxSeqLength | integer 4 number batchSize | integer 4 number vectorSize | integer 8 4 seqLengthArray | integer 8 any paddingFill | .
 define cudnnSetRNNDataDescriptor.status cudnn |
-define cudnnGetRNNDataDescriptor.parameters 9 | integer 8 none rnnDataDesc | integer 8 4 dataType | integer 8 4 layout | integer 8 4 maxSeqLength | integer 8 4 batchSize | integer 8 4 vectorSize | integer 4 any arrayLengthRequested | integer 8 4 seqLengthArray | integer 8 any paddingFill | .
+define cudnnGetRNNDataDescriptor.parameters 9 | integer 8 none rnnDataDesc | integer 8 4 dataType | integer 8 4 layout | integer 8 4 maxSeqLength | integer 8 4 batchSize | integer 8 4 vectorSize | integer 4 number arrayLengthRequested | integer 8 4 seqLengthArray | integer 8 any paddingFill | .
 define cudnnGetRNNDataDescriptor.status cudnn |
-define cudnnRNNForward.parameters 20 | integer 8 none handle | integer 8 none rnnDesc | integer 4 any fwdMode | integer 8 4 devSeqLengths | integer 8 none xDesc | integer 8 any x | integer 8 none yDesc | integer 8 any y | integer 8 none hDesc | integer 8 any hx | integer 8 any hy | integer 8 none cDesc | integer 8 any cx | integer 8 any cy | integer 8 any weightSpaceSize | integer 8 any weightSpace | integer 8 any workSpaceSize | integer 8 any workSpace | integer 8 any reserveSpaceSize | integer 8 any reserveSpace | .
+define cudnnRNNForward.parameters 20 | integer 8 none handle | integer 8 none rnnDesc | integer 4 number fwdMode | integer 8 4 devSeqLengths | integer 8 none xDesc | integer 8 any x | integer 8 none yDesc | integer 8 any y | integer 8 none hDesc | integer 8 any hx | integer 8 any hy | integer 8 none cDesc | integer 8 any cx | integer 8 any cy | integer 8 number weightSpaceSize | integer 8 any weightSpace | integer 8 number workSpaceSize | integer 8 any workSpace | integer 8 number reserveSpaceSize | integer 8 any reserveSpace | .
 define cudnnRNNForward.status cudnn |
 define cudnnCreateSeqDataDescriptor.parameters 1 | integer 8 8 seqDataDesc | .
 define cudnnCreateSeqDataDescriptor.status cudnn |
 define cudnnDestroySeqDataDescriptor.parameters 1 | integer 8 none seqDataDesc | .
 define cudnnDestroySeqDataDescriptor.status cudnn |
-define cudnnSetSeqDataDescriptor.parameters 8 | integer 8 none seqDataDesc | integer 4 any dataType | integer 4 any nbDims | integer 8 4 dimA | integer 8 4 axes | integer 8 any seqLengthArraySize | integer 8 4 seqLengthArray | integer 8 any paddingFill | .
+define cudnnSetSeqDataDescriptor.parameters 8 | integer 8 none seqDataDesc | integer 4 number dataType | integer 4 number nbDims | integer 8 4 dimA | integer 8 4 axes | integer 8 number seqLengthArraySize | integer 8 4 seqLengthArray | integer 8 any paddingFill | .
 define cudnnSetSeqDataDescriptor.status cudnn |
-define cudnnGetSeqDataDescriptor.parameters 10 | integer 8 none seqDataDesc | integer 8 4 dataType | integer 8 4 nbDims | integer 4 any nbDimsRequested | integer 8 4 dimA | integer 8 4 axes | integer 8 8 seqLengthArraySize | integer 8 any seqLengthSizeRequested | integer 8 4 seqLengthArray | integer 8 any paddingFill | .
+define cudnnGetSeqDataDescriptor.parameters 10 | integer 8 none seqDataDesc | integer 8 4 dataType | integer 8 4 nbDims | integer 4 number nbDimsRequested | integer 8 4 dimA | integer 8 4 axes | integer 8 8 seqLengthArraySize | integer 8 number seqLengthSizeRequested | integer 8 4 seqLengthArray | integer 8 any paddingFill | .
 define cudnnGetSeqDataDescriptor.status cudnn |
 define cudnnCreateAttnDescriptor.parameters 1 | integer 8 8 attnDesc | .
 define cudnnCreateAttnDescriptor.status cudnn |
 define cudnnDestroyAttnDescriptor.parameters 1 | integer 8 none attnDesc | .
 define cudnnDestroyAttnDescriptor.status cudnn |
-define cudnnSetAttnDescriptor.parameters 20 | integer 8 none attnDesc | integer 4 any attnMode | integer 4 any nHeads | float 8 0 smScaler | integer 4 any dataType | integer 4 any computePrec | integer 4 any mathType | integer 8 none attnDropoutDesc | integer 8 none postDropoutDesc | integer 4 any qSize | integer 4 any kSize | integer 4 any vSize | integer 4 any qProjSize | integer 4 any kProjSize | integer 4 any vProjSize | integer 4 any oProjSize | integer 4 any qoMaxSeqLength | integer 4 any kvMaxSeqLength | integer 4 any maxBatchSize | integer 4 any maxBeamSize | .
+define cudnnSetAttnDescriptor.parameters 20 | integer 8 none attnDesc | integer 4 number attnMode | integer 4 number nHeads | float 8 0 smScaler | integer 4 number dataType | integer 4 number computePrec | integer 4 number mathType | integer 8 none attnDropoutDesc | integer 8 none postDropoutDesc | integer 4 number qSize | integer 4 number kSize | integer 4 number vSize | integer 4 number qProjSize | integer 4 number kProjSize | integer 4 number vProjSize | integer 4 number oProjSize | integer 4 number qoMaxSeqLength | integer 4 number kvMaxSeqLength | integer 4 number maxBatchSize | integer 4 number maxBeamSize | .
 define cudnnSetAttnDescriptor.status cudnn |
 define cudnnGetAttnDescriptor.parameters 20 | integer 8 none attnDesc | integer 8 4 attnMode | integer 8 4 nHeads | integer 8 8 smScaler | integer 8 4 dataType | integer 8 4 computePrec | integer 8 4 mathType | integer 8 8 attnDropoutDesc | integer 8 8 postDropoutDesc | integer 8 4 qSize | integer 8 4 kSize | integer 8 4 vSize | integer 8 4 qProjSize | integer 8 4 kProjSize | integer 8 4 vProjSize | integer 8 4 oProjSize | integer 8 4 qoMaxSeqLength | integer 8 4 kvMaxSeqLength | integer 8 4 maxBatchSize | integer 8 4 maxBeamSize | .
 define cudnnGetAttnDescriptor.status cudnn |
 define cudnnGetMultiHeadAttnBuffers.parameters 5 | integer 8 none handle | integer 8 none attnDesc | integer 8 8 weightSizeInBytes | integer 8 8 workSpaceSizeInBytes | integer 8 8 reserveSpaceSizeInBytes | .
 define cudnnGetMultiHeadAttnBuffers.status cudnn |
-define cudnnGetMultiHeadAttnWeights.parameters 7 | integer 8 none handle | integer 8 none attnDesc | integer 4 any wKind | integer 8 any weightSizeInBytes | integer 8 any weights | integer 8 none wDesc | integer 8 8 wAddr | .
+define cudnnGetMultiHeadAttnWeights.parameters 7 | integer 8 none handle | integer 8 none attnDesc | integer 4 number wKind | integer 8 number weightSizeInBytes | integer 8 any weights | integer 8 none wDesc | integer 8 8 wAddr | .
 define cudnnGetMultiHeadAttnWeights.status cudnn |
-define cudnnMultiHeadAttnForward.parameters 22 | integer 8 none handle | integer 8 none attnDesc | integer 4 any currIdx | integer 8 4 loWinIdx | integer 8 4 hiWinIdx | integer 8 4 devSeqLengthsQO | integer 8 4 devSeqLengthsKV | integer 8 none qDesc | integer 8 any queries | integer 8 any residuals | integer 8 none kDesc | integer 8 any keys | integer 8 none vDesc | integer 8 any values | integer 8 none oDesc | integer 8 any out | integer 8 any weightSizeInBytes | integer 8 any weights | integer 8 any workSpaceSizeInBytes | integer 8 any workSpace | integer 8 any reserveSpaceSizeInBytes | integer 8 any reserveSpace | .
+define cudnnMultiHeadAttnForward.parameters 22 | integer 8 none handle | integer 8 none attnDesc | integer 4 number currIdx | integer 8 4 loWinIdx | integer 8 4 hiWinIdx | integer 8 4 devSeqLengthsQO | integer 8 4 devSeqLengthsKV | integer 8 none qDesc | integer 8 any queries | integer 8 any residuals | integer 8 none kDesc | integer 8 any keys | integer 8 none vDesc | integer 8 any values | integer 8 none oDesc | integer 8 any out | integer 8 number weightSizeInBytes | integer 8 any weights | integer 8 number workSpaceSizeInBytes | integer 8 any workSpace | integer 8 number reserveSpaceSizeInBytes | integer 8 any reserveSpace | .
 define cudnnMultiHeadAttnForward.status cudnn |
 define cudnnAdvVersionCheck.parameters 0 | .
 define cudnnAdvVersionCheck.status cudnn |
-define cudnnRNNBackwardData_v8.parameters 22 | integer 8 none handle | integer 8 none rnnDesc | integer 8 4 devSeqLengths | integer 8 none yDesc | integer 8 any y | integer 8 any dy | integer 8 none xDesc | integer 8 any dx | integer 8 none hDesc | integer 8 any hx | integer 8 any dhy | integer 8 any dhx | integer 8 none cDesc | integer 8 any cx | integer 8 any dcy | integer 8 any dcx | integer 8 any weightSpaceSize | integer 8 any weightSpace | integer 8 any workSpaceSize | integer 8 any workSpace | integer 8 any reserveSpaceSize | integer 8 any reserveSpace | .
+define cudnnRNNBackwardData_v8.parameters 22 | integer 8 none handle | integer 8 none rnnDesc | integer 8 4 devSeqLengths | integer 8 none yDesc | integer 8 any y | integer 8 any dy | integer 8 none xDesc | integer 8 any dx | integer 8 none hDesc | integer 8 any hx | integer 8 any dhy | integer 8 any dhx | integer 8 none cDesc | integer 8 any cx | integer 8 any dcy | integer 8 any dcx | integer 8 number weightSpaceSize | integer 8 any weightSpace | integer 8 number workSpaceSize | integer 8 any workSpace | integer 8 number reserveSpaceSize | integer 8 any reserveSpace | .
 define cudnnRNNBackwardData_v8.status cudnn |
-define cudnnRNNBackwardWeights_v8.parameters 16 | integer 8 none handle | integer 8 none rnnDesc | integer 4 any addGrad | integer 8 4 devSeqLengths | integer 8 none xDesc | integer 8 any x | integer 8 none hDesc | integer 8 any hx | integer 8 none yDesc | integer 8 any y | integer 8 any weightSpaceSize | integer 8 any dweightSpace | integer 8 any workSpaceSize | integer 8 any workSpace | integer 8 any reserveSpaceSize | integer 8 any reserveSpace | .
+define cudnnRNNBackwardWeights_v8.parameters 16 | integer 8 none handle | integer 8 none rnnDesc | integer 4 number addGrad | integer 8 4 devSeqLengths | integer 8 none xDesc | integer 8 any x | integer 8 none hDesc | integer 8 any hx | integer 8 none yDesc | integer 8 any y | integer 8 number weightSpaceSize | integer 8 any dweightSpace | integer 8 number workSpaceSize | integer 8 any workSpace | integer 8 number reserveSpaceSize | integer 8 any reserveSpace | .
 define cudnnRNNBackwardWeights_v8.status cudnn |
-define cudnnMultiHeadAttnBackwardData.parameters 23 | integer 8 none handle | integer 8 none attnDesc | integer 8 4 loWinIdx | integer 8 4 hiWinIdx | integer 8 4 devSeqLengthsDQDO | integer 8 4 devSeqLengthsDKDV | integer 8 none doDesc | integer 8 any dout | integer 8 none dqDesc | integer 8 any dqueries | integer 8 any queries | integer 8 none dkDesc | integer 8 any dkeys | integer 8 any keys | integer 8 none dvDesc | integer 8 any dvalues | integer 8 any values | integer 8 any weightSizeInBytes | integer 8 any weights | integer 8 any workSpaceSizeInBytes | integer 8 any workSpace | integer 8 any reserveSpaceSizeInBytes | integer 8 any reserveSpace | .
+define cudnnMultiHeadAttnBackwardData.parameters 23 | integer 8 none handle | integer 8 none attnDesc | integer 8 4 loWinIdx | integer 8 4 hiWinIdx | integer 8 4 devSeqLengthsDQDO | integer 8 4 devSeqLengthsDKDV | integer 8 none doDesc | integer 8 any dout | integer 8 none dqDesc | integer 8 any dqueries | integer 8 any queries | integer 8 none dkDesc | integer 8 any dkeys | integer 8 any keys | integer 8 none dvDesc | integer 8 any dvalues | integer 8 any values | integer 8 number weightSizeInBytes | integer 8 any weights | integer 8 number workSpaceSizeInBytes | integer 8 any workSpace | integer 8 number reserveSpaceSizeInBytes | integer 8 any reserveSpace | .
 define cudnnMultiHeadAttnBackwardData.status cudnn |
-define cudnnMultiHeadAttnBackwardWeights.parameters 18 | integer 8 none handle | integer 8 none attnDesc | integer 4 any addGrad | integer 8 none qDesc | integer 8 any queries | integer 8 none kDesc | integer 8 any keys | integer 8 none vDesc | integer 8 any values | integer 8 none doDesc | integer 8 any dout | integer 8 any weightSizeInBytes | integer 8 any weights | integer 8 any dweights | integer 8 any workSpaceSizeInBytes | integer 8 any workSpace | integer 8 any reserveSpaceSizeInBytes | integer 8 any reserveSpace | .
+define cudnnMultiHeadAttnBackwardWeights.parameters 18 | integer 8 none handle | integer 8 none attnDesc | integer 4 number addGrad | integer 8 none qDesc | integer 8 any queries | integer 8 none kDesc | integer 8 any keys | integer 8 none vDesc | integer 8 any values | integer 8 none doDesc | integer 8 any dout | integer 8 number weightSizeInBytes | integer 8 any weights | integer 8 any dweights | integer 8 number workSpaceSizeInBytes | integer 8 any workSpace | integer 8 number reserveSpaceSizeInBytes | integer 8 any reserveSpace | .
 define cudnnMultiHeadAttnBackwardWeights.status cudnn |
 define cudnnCreateCTCLossDescriptor.parameters 1 | integer 8 8 ctcLossDesc | .
 define cudnnCreateCTCLossDescriptor.status cudnn |
-define cudnnSetCTCLossDescriptor.parameters 2 | integer 8 none ctcLossDesc | integer 4 any compType | .
+define cudnnSetCTCLossDescriptor.parameters 2 | integer 8 none ctcLossDesc | integer 4 number compType | .
 define cudnnSetCTCLossDescriptor.status cudnn |
-define cudnnSetCTCLossDescriptorEx.parameters 4 | integer 8 none ctcLossDesc | integer 4 any compType | integer 4 any normMode | integer 4 any gradMode | .
+define cudnnSetCTCLossDescriptorEx.parameters 4 | integer 8 none ctcLossDesc | integer 4 number compType | integer 4 number normMode | integer 4 number gradMode | .
 define cudnnSetCTCLossDescriptorEx.status cudnn |
-define cudnnSetCTCLossDescriptor_v8.parameters 5 | integer 8 none ctcLossDesc | integer 4 any compType | integer 4 any normMode | integer 4 any gradMode | integer 4 any maxLabelLength | .
+define cudnnSetCTCLossDescriptor_v8.parameters 5 | integer 8 none ctcLossDesc | integer 4 number compType | integer 4 number normMode | integer 4 number gradMode | integer 4 number maxLabelLength | .
 define cudnnSetCTCLossDescriptor_v8.status cudnn |
-define cudnnSetCTCLossDescriptor_v9.parameters 5 | integer 8 none ctcLossDesc | integer 4 any compType | integer 4 any normMode | integer 4 any ctcGradMode | integer 4 any maxLabelLength | .
+define cudnnSetCTCLossDescriptor_v9.parameters 5 | integer 8 none ctcLossDesc | integer 4 number compType | integer 4 number normMode | integer 4 number ctcGradMode | integer 4 number maxLabelLength | .
 define cudnnSetCTCLossDescriptor_v9.status cudnn |
 define cudnnGetCTCLossDescriptor.parameters 2 | integer 8 none ctcLossDesc | integer 8 4 compType | .
 define cudnnGetCTCLossDescriptor.status cudnn |
@@ -334,107 +334,107 @@ define cudnnGetCTCLossDescriptor_v9.parameters 5 | integer 8 none ctcLossDesc | 
 define cudnnGetCTCLossDescriptor_v9.status cudnn |
 define cudnnDestroyCTCLossDescriptor.parameters 1 | integer 8 none ctcLossDesc | .
 define cudnnDestroyCTCLossDescriptor.status cudnn |
-define cudnnCTCLoss.parameters 13 | integer 8 none handle | integer 8 none probsDesc | integer 8 any probs | integer 8 4 hostLabels | integer 8 4 hostLabelLengths | integer 8 4 hostInputLengths | integer 8 any costs | integer 8 none gradientsDesc | integer 8 any gradients | integer 4 any algo | integer 8 none ctcLossDesc | integer 8 any workspace | integer 8 any workSpaceSizeInBytes | .
+define cudnnCTCLoss.parameters 13 | integer 8 none handle | integer 8 none probsDesc | integer 8 any probs | integer 8 4 hostLabels | integer 8 4 hostLabelLengths | integer 8 4 hostInputLengths | integer 8 any costs | integer 8 none gradientsDesc | integer 8 any gradients | integer 4 number algo | integer 8 none ctcLossDesc | integer 8 any workspace | integer 8 number workSpaceSizeInBytes | .
 define cudnnCTCLoss.status cudnn |
-define cudnnCTCLoss_v8.parameters 13 | integer 8 none handle | integer 4 any algo | integer 8 none ctcLossDesc | integer 8 none probsDesc | integer 8 any probs | integer 8 4 labels | integer 8 4 labelLengths | integer 8 4 inputLengths | integer 8 any costs | integer 8 none gradientsDesc | integer 8 any gradients | integer 8 any workSpaceSizeInBytes | integer 8 any workspace | .
+define cudnnCTCLoss_v8.parameters 13 | integer 8 none handle | integer 4 number algo | integer 8 none ctcLossDesc | integer 8 none probsDesc | integer 8 any probs | integer 8 4 labels | integer 8 4 labelLengths | integer 8 4 inputLengths | integer 8 any costs | integer 8 none gradientsDesc | integer 8 any gradients | integer 8 number workSpaceSizeInBytes | integer 8 any workspace | .
 define cudnnCTCLoss_v8.status cudnn |
-define cudnnGetCTCLossWorkspaceSize.parameters 9 | integer 8 none handle | integer 8 none probsDesc | integer 8 none gradientsDesc | integer 8 4 labels | integer 8 4 labelLengths | integer 8 4 inputLengths | integer 4 any algo | integer 8 none ctcLossDesc | integer 8 8 sizeInBytes | .
+define cudnnGetCTCLossWorkspaceSize.parameters 9 | integer 8 none handle | integer 8 none probsDesc | integer 8 none gradientsDesc | integer 8 4 labels | integer 8 4 labelLengths | integer 8 4 inputLengths | integer 4 number algo | integer 8 none ctcLossDesc | integer 8 8 sizeInBytes | .
 define cudnnGetCTCLossWorkspaceSize.status cudnn |
-define cudnnGetCTCLossWorkspaceSize_v8.parameters 6 | integer 8 none handle | integer 4 any algo | integer 8 none ctcLossDesc | integer 8 none probsDesc | integer 8 none gradientsDesc | integer 8 8 sizeInBytes | .
+define cudnnGetCTCLossWorkspaceSize_v8.parameters 6 | integer 8 none handle | integer 4 number algo | integer 8 none ctcLossDesc | integer 8 none probsDesc | integer 8 none gradientsDesc | integer 8 8 sizeInBytes | .
 define cudnnGetCTCLossWorkspaceSize_v8.status cudnn |
 define cudnnCreateConvolutionDescriptor.parameters 1 | integer 8 8 convDesc | .
 define cudnnCreateConvolutionDescriptor.status cudnn |
 define cudnnDestroyConvolutionDescriptor.parameters 1 | integer 8 none convDesc | .
 define cudnnDestroyConvolutionDescriptor.status cudnn |
-define cudnnSetConvolutionMathType.parameters 2 | integer 8 none convDesc | integer 4 any mathType | .
+define cudnnSetConvolutionMathType.parameters 2 | integer 8 none convDesc | integer 4 number mathType | .
 define cudnnSetConvolutionMathType.status cudnn |
 define cudnnGetConvolutionMathType.parameters 2 | integer 8 none convDesc | integer 8 4 mathType | .
 define cudnnGetConvolutionMathType.status cudnn |
-define cudnnSetConvolutionGroupCount.parameters 2 | integer 8 none convDesc | integer 4 any groupCount | .
+define cudnnSetConvolutionGroupCount.parameters 2 | integer 8 none convDesc | integer 4 number groupCount | .
 define cudnnSetConvolutionGroupCount.status cudnn |
 define cudnnGetConvolutionGroupCount.parameters 2 | integer 8 none convDesc | integer 8 4 groupCount | .
 define cudnnGetConvolutionGroupCount.status cudnn |
-define cudnnSetConvolutionReorderType.parameters 2 | integer 8 none convDesc | integer 4 any reorderType | .
+define cudnnSetConvolutionReorderType.parameters 2 | integer 8 none convDesc | integer 4 number reorderType | .
 define cudnnSetConvolutionReorderType.status cudnn |
 define cudnnGetConvolutionReorderType.parameters 2 | integer 8 none convDesc | integer 8 4 reorderType | .
 define cudnnGetConvolutionReorderType.status cudnn |
-define cudnnSetConvolution2dDescriptor.parameters 9 | integer 8 none convDesc | integer 4 any pad_h | integer 4 any pad_w | integer 4 any u | integer 4 any v | integer 4 any dilation_h | integer 4 any dilation_w | integer 4 any mode | integer 4 any computeType | .
+define cudnnSetConvolution2dDescriptor.parameters 9 | integer 8 none convDesc | integer 4 number pad_h | integer 4 number pad_w | integer 4 number u | integer 4 number v | integer 4 number dilation_h | integer 4 number dilation_w | integer 4 number mode | integer 4 number computeType | .
 define cudnnSetConvolution2dDescriptor.status cudnn |
 define cudnnGetConvolution2dDescriptor.parameters 9 | integer 8 none convDesc | integer 8 4 pad_h | integer 8 4 pad_w | integer 8 4 u | integer 8 4 v | integer 8 4 dilation_h | integer 8 4 dilation_w | integer 8 4 mode | integer 8 4 computeType | .
 define cudnnGetConvolution2dDescriptor.status cudnn |
-define cudnnSetConvolutionNdDescriptor.parameters 7 | integer 8 none convDesc | integer 4 any arrayLength | integer 8 4 padA | integer 8 4 filterStrideA | integer 8 4 dilationA | integer 4 any mode | integer 4 any computeType | .
+define cudnnSetConvolutionNdDescriptor.parameters 7 | integer 8 none convDesc | integer 4 number arrayLength | integer 8 4 padA | integer 8 4 filterStrideA | integer 8 4 dilationA | integer 4 number mode | integer 4 number computeType | .
 define cudnnSetConvolutionNdDescriptor.status cudnn |
-define cudnnGetConvolutionNdDescriptor.parameters 8 | integer 8 none convDesc | integer 4 any arrayLengthRequested | integer 8 4 arrayLength | integer 8 4 padA | integer 8 4 strideA | integer 8 4 dilationA | integer 8 4 mode | integer 8 4 computeType | .
+define cudnnGetConvolutionNdDescriptor.parameters 8 | integer 8 none convDesc | integer 4 number arrayLengthRequested | integer 8 4 arrayLength | integer 8 4 padA | integer 8 4 strideA | integer 8 4 dilationA | integer 8 4 mode | integer 8 4 computeType | .
 define cudnnGetConvolutionNdDescriptor.status cudnn |
 define cudnnGetConvolution2dForwardOutputDim.parameters 7 | integer 8 none convDesc | integer 8 none inputTensorDesc | integer 8 none filterDesc | integer 8 4 n | integer 8 4 c | integer 8 4 h | integer 8 4 w | .
 define cudnnGetConvolution2dForwardOutputDim.status cudnn |
-define cudnnGetConvolutionNdForwardOutputDim.parameters 5 | integer 8 none convDesc | integer 8 none inputTensorDesc | integer 8 none filterDesc | integer 4 any nbDims | integer 8 4 tensorOuputDimA | .
+define cudnnGetConvolutionNdForwardOutputDim.parameters 5 | integer 8 none convDesc | integer 8 none inputTensorDesc | integer 8 none filterDesc | integer 4 number nbDims | integer 8 4 tensorOuputDimA | .
 define cudnnGetConvolutionNdForwardOutputDim.status cudnn |
 define cudnnGetConvolutionForwardAlgorithmMaxCount.parameters 2 | integer 8 none handle | integer 8 4 count | .
 define cudnnGetConvolutionForwardAlgorithmMaxCount.status cudnn |
-define cudnnGetConvolutionForwardAlgorithm_v7.parameters 8 | integer 8 none handle | integer 8 none srcDesc | integer 8 none filterDesc | integer 8 none convDesc | integer 8 none destDesc | integer 4 any requestedAlgoCount | integer 8 4 returnedAlgoCount | integer 8 struct perfResults | .
+define cudnnGetConvolutionForwardAlgorithm_v7.parameters 8 | integer 8 none handle | integer 8 none srcDesc | integer 8 none filterDesc | integer 8 none convDesc | integer 8 none destDesc | integer 4 number requestedAlgoCount | integer 8 4 returnedAlgoCount | integer 8 struct perfResults | .
 define cudnnGetConvolutionForwardAlgorithm_v7.status cudnn |
-define cudnnFindConvolutionForwardAlgorithm.parameters 8 | integer 8 none handle | integer 8 none xDesc | integer 8 none wDesc | integer 8 none convDesc | integer 8 none yDesc | integer 4 any requestedAlgoCount | integer 8 4 returnedAlgoCount | integer 8 struct perfResults | .
+define cudnnFindConvolutionForwardAlgorithm.parameters 8 | integer 8 none handle | integer 8 none xDesc | integer 8 none wDesc | integer 8 none convDesc | integer 8 none yDesc | integer 4 number requestedAlgoCount | integer 8 4 returnedAlgoCount | integer 8 struct perfResults | .
 define cudnnFindConvolutionForwardAlgorithm.status cudnn |
-define cudnnFindConvolutionForwardAlgorithmEx.parameters 13 | integer 8 none handle | integer 8 none xDesc | integer 8 any x | integer 8 none wDesc | integer 8 any w | integer 8 none convDesc | integer 8 none yDesc | integer 8 any y | integer 4 any requestedAlgoCount | integer 8 4 returnedAlgoCount | integer 8 struct perfResults | integer 8 any workSpace | integer 8 any workSpaceSizeInBytes | .
+define cudnnFindConvolutionForwardAlgorithmEx.parameters 13 | integer 8 none handle | integer 8 none xDesc | integer 8 any x | integer 8 none wDesc | integer 8 any w | integer 8 none convDesc | integer 8 none yDesc | integer 8 any y | integer 4 number requestedAlgoCount | integer 8 4 returnedAlgoCount | integer 8 struct perfResults | integer 8 any workSpace | integer 8 number workSpaceSizeInBytes | .
 define cudnnFindConvolutionForwardAlgorithmEx.status cudnn |
 define cudnnIm2Col.parameters 6 | integer 8 none handle | integer 8 none xDesc | integer 8 any x | integer 8 none wDesc | integer 8 none convDesc | integer 8 any colBuffer | .
 define cudnnIm2Col.status cudnn |
-define cudnnReorderFilterAndBias.parameters 8 | integer 8 none handle | integer 8 none filterDesc | integer 4 any reorderType | integer 8 any filterData | integer 8 any reorderedFilterData | integer 4 any reorderBias | integer 8 any biasData | integer 8 any reorderedBiasData | .
+define cudnnReorderFilterAndBias.parameters 8 | integer 8 none handle | integer 8 none filterDesc | integer 4 number reorderType | integer 8 any filterData | integer 8 any reorderedFilterData | integer 4 number reorderBias | integer 8 any biasData | integer 8 any reorderedBiasData | .
 define cudnnReorderFilterAndBias.status cudnn |
-define cudnnGetConvolutionForwardWorkspaceSize.parameters 7 | integer 8 none handle | integer 8 none xDesc | integer 8 none wDesc | integer 8 none convDesc | integer 8 none yDesc | integer 4 any algo | integer 8 8 sizeInBytes | .
+define cudnnGetConvolutionForwardWorkspaceSize.parameters 7 | integer 8 none handle | integer 8 none xDesc | integer 8 none wDesc | integer 8 none convDesc | integer 8 none yDesc | integer 4 number algo | integer 8 8 sizeInBytes | .
 define cudnnGetConvolutionForwardWorkspaceSize.status cudnn |
-define cudnnConvolutionForward.parameters 13 | integer 8 none handle | integer 8 any alpha | integer 8 none xDesc | integer 8 any x | integer 8 none wDesc | integer 8 any w | integer 8 none convDesc | integer 4 any algo | integer 8 any workSpace | integer 8 any workSpaceSizeInBytes | integer 8 any beta | integer 8 none yDesc | integer 8 any y | .
+define cudnnConvolutionForward.parameters 13 | integer 8 none handle | integer 8 any alpha | integer 8 none xDesc | integer 8 any x | integer 8 none wDesc | integer 8 any w | integer 8 none convDesc | integer 4 number algo | integer 8 any workSpace | integer 8 number workSpaceSizeInBytes | integer 8 any beta | integer 8 none yDesc | integer 8 any y | .
 define cudnnConvolutionForward.status cudnn |
-define cudnnConvolutionBiasActivationForward.parameters 18 | integer 8 none handle | integer 8 any alpha1 | integer 8 none xDesc | integer 8 any x | integer 8 none wDesc | integer 8 any w | integer 8 none convDesc | integer 4 any algo | integer 8 any workSpace | integer 8 any workSpaceSizeInBytes | integer 8 any alpha2 | integer 8 none zDesc | integer 8 any z | integer 8 none biasDesc | integer 8 any bias | integer 8 none activationDesc | integer 8 none yDesc | integer 8 any y | .
+define cudnnConvolutionBiasActivationForward.parameters 18 | integer 8 none handle | integer 8 any alpha1 | integer 8 none xDesc | integer 8 any x | integer 8 none wDesc | integer 8 any w | integer 8 none convDesc | integer 4 number algo | integer 8 any workSpace | integer 8 number workSpaceSizeInBytes | integer 8 any alpha2 | integer 8 none zDesc | integer 8 any z | integer 8 none biasDesc | integer 8 any bias | integer 8 none activationDesc | integer 8 none yDesc | integer 8 any y | .
 define cudnnConvolutionBiasActivationForward.status cudnn |
 define cudnnGetConvolutionBackwardDataAlgorithmMaxCount.parameters 2 | integer 8 none handle | integer 8 4 count | .
 define cudnnGetConvolutionBackwardDataAlgorithmMaxCount.status cudnn |
-define cudnnFindConvolutionBackwardDataAlgorithm.parameters 8 | integer 8 none handle | integer 8 none wDesc | integer 8 none dyDesc | integer 8 none convDesc | integer 8 none dxDesc | integer 4 any requestedAlgoCount | integer 8 4 returnedAlgoCount | integer 8 struct perfResults | .
+define cudnnFindConvolutionBackwardDataAlgorithm.parameters 8 | integer 8 none handle | integer 8 none wDesc | integer 8 none dyDesc | integer 8 none convDesc | integer 8 none dxDesc | integer 4 number requestedAlgoCount | integer 8 4 returnedAlgoCount | integer 8 struct perfResults | .
 define cudnnFindConvolutionBackwardDataAlgorithm.status cudnn |
-define cudnnFindConvolutionBackwardDataAlgorithmEx.parameters 13 | integer 8 none handle | integer 8 none wDesc | integer 8 any w | integer 8 none dyDesc | integer 8 any dy | integer 8 none convDesc | integer 8 none dxDesc | integer 8 any dx | integer 4 any requestedAlgoCount | integer 8 4 returnedAlgoCount | integer 8 struct perfResults | integer 8 any workSpace | integer 8 any workSpaceSizeInBytes | .
+define cudnnFindConvolutionBackwardDataAlgorithmEx.parameters 13 | integer 8 none handle | integer 8 none wDesc | integer 8 any w | integer 8 none dyDesc | integer 8 any dy | integer 8 none convDesc | integer 8 none dxDesc | integer 8 any dx | integer 4 number requestedAlgoCount | integer 8 4 returnedAlgoCount | integer 8 struct perfResults | integer 8 any workSpace | integer 8 number workSpaceSizeInBytes | .
 define cudnnFindConvolutionBackwardDataAlgorithmEx.status cudnn |
-define cudnnGetConvolutionBackwardDataAlgorithm_v7.parameters 8 | integer 8 none handle | integer 8 none filterDesc | integer 8 none diffDesc | integer 8 none convDesc | integer 8 none gradDesc | integer 4 any requestedAlgoCount | integer 8 4 returnedAlgoCount | integer 8 struct perfResults | .
+define cudnnGetConvolutionBackwardDataAlgorithm_v7.parameters 8 | integer 8 none handle | integer 8 none filterDesc | integer 8 none diffDesc | integer 8 none convDesc | integer 8 none gradDesc | integer 4 number requestedAlgoCount | integer 8 4 returnedAlgoCount | integer 8 struct perfResults | .
 define cudnnGetConvolutionBackwardDataAlgorithm_v7.status cudnn |
-define cudnnGetConvolutionBackwardDataWorkspaceSize.parameters 7 | integer 8 none handle | integer 8 none wDesc | integer 8 none dyDesc | integer 8 none convDesc | integer 8 none dxDesc | integer 4 any algo | integer 8 8 sizeInBytes | .
+define cudnnGetConvolutionBackwardDataWorkspaceSize.parameters 7 | integer 8 none handle | integer 8 none wDesc | integer 8 none dyDesc | integer 8 none convDesc | integer 8 none dxDesc | integer 4 number algo | integer 8 8 sizeInBytes | .
 define cudnnGetConvolutionBackwardDataWorkspaceSize.status cudnn |
-define cudnnConvolutionBackwardData.parameters 13 | integer 8 none handle | integer 8 any alpha | integer 8 none wDesc | integer 8 any w | integer 8 none dyDesc | integer 8 any dy | integer 8 none convDesc | integer 4 any algo | integer 8 any workSpace | integer 8 any workSpaceSizeInBytes | integer 8 any beta | integer 8 none dxDesc | integer 8 any dx | .
+define cudnnConvolutionBackwardData.parameters 13 | integer 8 none handle | integer 8 any alpha | integer 8 none wDesc | integer 8 any w | integer 8 none dyDesc | integer 8 any dy | integer 8 none convDesc | integer 4 number algo | integer 8 any workSpace | integer 8 number workSpaceSizeInBytes | integer 8 any beta | integer 8 none dxDesc | integer 8 any dx | .
 define cudnnConvolutionBackwardData.status cudnn |
-define cudnnGetFoldedConvBackwardDataDescriptors.parameters 14 | integer 8 none handle | integer 8 none filterDesc | integer 8 none diffDesc | integer 8 none convDesc | integer 8 none gradDesc | integer 4 any transformFormat | integer 8 none foldedFilterDesc | integer 8 none paddedDiffDesc | integer 8 none foldedConvDesc | integer 8 none foldedGradDesc | integer 8 none filterFoldTransDesc | integer 8 none diffPadTransDesc | integer 8 none gradFoldTransDesc | integer 8 none gradUnfoldTransDesc | .
+define cudnnGetFoldedConvBackwardDataDescriptors.parameters 14 | integer 8 none handle | integer 8 none filterDesc | integer 8 none diffDesc | integer 8 none convDesc | integer 8 none gradDesc | integer 4 number transformFormat | integer 8 none foldedFilterDesc | integer 8 none paddedDiffDesc | integer 8 none foldedConvDesc | integer 8 none foldedGradDesc | integer 8 none filterFoldTransDesc | integer 8 none diffPadTransDesc | integer 8 none gradFoldTransDesc | integer 8 none gradUnfoldTransDesc | .
 define cudnnGetFoldedConvBackwardDataDescriptors.status cudnn |
 define cudnnCnnVersionCheck.parameters 0 | .
 define cudnnCnnVersionCheck.status cudnn |
 define cudnnGetConvolutionBackwardFilterAlgorithmMaxCount.parameters 2 | integer 8 none handle | integer 8 4 count | .
 define cudnnGetConvolutionBackwardFilterAlgorithmMaxCount.status cudnn |
-define cudnnFindConvolutionBackwardFilterAlgorithm.parameters 8 | integer 8 none handle | integer 8 none xDesc | integer 8 none dyDesc | integer 8 none convDesc | integer 8 none dwDesc | integer 4 any requestedAlgoCount | integer 8 4 returnedAlgoCount | integer 8 struct perfResults | .
+define cudnnFindConvolutionBackwardFilterAlgorithm.parameters 8 | integer 8 none handle | integer 8 none xDesc | integer 8 none dyDesc | integer 8 none convDesc | integer 8 none dwDesc | integer 4 number requestedAlgoCount | integer 8 4 returnedAlgoCount | integer 8 struct perfResults | .
 define cudnnFindConvolutionBackwardFilterAlgorithm.status cudnn |
-define cudnnFindConvolutionBackwardFilterAlgorithmEx.parameters 13 | integer 8 none handle | integer 8 none xDesc | integer 8 any x | integer 8 none dyDesc | integer 8 any y | integer 8 none convDesc | integer 8 none dwDesc | integer 8 any dw | integer 4 any requestedAlgoCount | integer 8 4 returnedAlgoCount | integer 8 struct perfResults | integer 8 any workSpace | integer 8 any workSpaceSizeInBytes | .
+define cudnnFindConvolutionBackwardFilterAlgorithmEx.parameters 13 | integer 8 none handle | integer 8 none xDesc | integer 8 any x | integer 8 none dyDesc | integer 8 any y | integer 8 none convDesc | integer 8 none dwDesc | integer 8 any dw | integer 4 number requestedAlgoCount | integer 8 4 returnedAlgoCount | integer 8 struct perfResults | integer 8 any workSpace | integer 8 number workSpaceSizeInBytes | .
 define cudnnFindConvolutionBackwardFilterAlgorithmEx.status cudnn |
-define cudnnGetConvolutionBackwardFilterAlgorithm_v7.parameters 8 | integer 8 none handle | integer 8 none srcDesc | integer 8 none diffDesc | integer 8 none convDesc | integer 8 none gradDesc | integer 4 any requestedAlgoCount | integer 8 4 returnedAlgoCount | integer 8 struct perfResults | .
+define cudnnGetConvolutionBackwardFilterAlgorithm_v7.parameters 8 | integer 8 none handle | integer 8 none srcDesc | integer 8 none diffDesc | integer 8 none convDesc | integer 8 none gradDesc | integer 4 number requestedAlgoCount | integer 8 4 returnedAlgoCount | integer 8 struct perfResults | .
 define cudnnGetConvolutionBackwardFilterAlgorithm_v7.status cudnn |
-define cudnnGetConvolutionBackwardFilterWorkspaceSize.parameters 7 | integer 8 none handle | integer 8 none xDesc | integer 8 none dyDesc | integer 8 none convDesc | integer 8 none gradDesc | integer 4 any algo | integer 8 8 sizeInBytes | .
+define cudnnGetConvolutionBackwardFilterWorkspaceSize.parameters 7 | integer 8 none handle | integer 8 none xDesc | integer 8 none dyDesc | integer 8 none convDesc | integer 8 none gradDesc | integer 4 number algo | integer 8 8 sizeInBytes | .
 define cudnnGetConvolutionBackwardFilterWorkspaceSize.status cudnn |
-define cudnnConvolutionBackwardFilter.parameters 13 | integer 8 none handle | integer 8 any alpha | integer 8 none xDesc | integer 8 any x | integer 8 none dyDesc | integer 8 any dy | integer 8 none convDesc | integer 4 any algo | integer 8 any workSpace | integer 8 any workSpaceSizeInBytes | integer 8 any beta | integer 8 none dwDesc | integer 8 any dw | .
+define cudnnConvolutionBackwardFilter.parameters 13 | integer 8 none handle | integer 8 any alpha | integer 8 none xDesc | integer 8 any x | integer 8 none dyDesc | integer 8 any dy | integer 8 none convDesc | integer 4 number algo | integer 8 any workSpace | integer 8 number workSpaceSizeInBytes | integer 8 any beta | integer 8 none dwDesc | integer 8 any dw | .
 define cudnnConvolutionBackwardFilter.status cudnn |
 define cudnnConvolutionBackwardBias.parameters 7 | integer 8 none handle | integer 8 any alpha | integer 8 none dyDesc | integer 8 any dy | integer 8 any beta | integer 8 none dbDesc | integer 8 any db | .
 define cudnnConvolutionBackwardBias.status cudnn |
-define cudnnCreateFusedOpsConstParamPack.parameters 2 | integer 8 8 constPack | integer 4 any ops | .
+define cudnnCreateFusedOpsConstParamPack.parameters 2 | integer 8 8 constPack | integer 4 number ops | .
 define cudnnCreateFusedOpsConstParamPack.status cudnn |
 define cudnnDestroyFusedOpsConstParamPack.parameters 1 | integer 8 none constPack | .
 define cudnnDestroyFusedOpsConstParamPack.status cudnn |
-define cudnnSetFusedOpsConstParamPackAttribute.parameters 3 | integer 8 none constPack | integer 4 any paramLabel | integer 8 any param | .
+define cudnnSetFusedOpsConstParamPackAttribute.parameters 3 | integer 8 none constPack | integer 4 number paramLabel | integer 8 any param | .
 define cudnnSetFusedOpsConstParamPackAttribute.status cudnn |
-define cudnnGetFusedOpsConstParamPackAttribute.parameters 4 | integer 8 none constPack | integer 4 any paramLabel | integer 8 any param | integer 8 4 isNULL | .
+define cudnnGetFusedOpsConstParamPackAttribute.parameters 4 | integer 8 none constPack | integer 4 number paramLabel | integer 8 any param | integer 8 4 isNULL | .
 define cudnnGetFusedOpsConstParamPackAttribute.status cudnn |
-define cudnnCreateFusedOpsVariantParamPack.parameters 2 | integer 8 8 varPack | integer 4 any ops | .
+define cudnnCreateFusedOpsVariantParamPack.parameters 2 | integer 8 8 varPack | integer 4 number ops | .
 define cudnnCreateFusedOpsVariantParamPack.status cudnn |
 define cudnnDestroyFusedOpsVariantParamPack.parameters 1 | integer 8 none varPack | .
 define cudnnDestroyFusedOpsVariantParamPack.status cudnn |
-define cudnnSetFusedOpsVariantParamPackAttribute.parameters 3 | integer 8 none varPack | integer 4 any paramLabel | integer 8 any ptr | .
+define cudnnSetFusedOpsVariantParamPackAttribute.parameters 3 | integer 8 none varPack | integer 4 number paramLabel | integer 8 any ptr | .
 define cudnnSetFusedOpsVariantParamPackAttribute.status cudnn |
-define cudnnGetFusedOpsVariantParamPackAttribute.parameters 3 | integer 8 none varPack | integer 4 any paramLabel | integer 8 any ptr | .
+define cudnnGetFusedOpsVariantParamPackAttribute.parameters 3 | integer 8 none varPack | integer 4 number paramLabel | integer 8 any ptr | .
 define cudnnGetFusedOpsVariantParamPackAttribute.status cudnn |
-define cudnnCreateFusedOpsPlan.parameters 2 | integer 8 8 plan | integer 4 any ops | .
+define cudnnCreateFusedOpsPlan.parameters 2 | integer 8 8 plan | integer 4 number ops | .
 define cudnnCreateFusedOpsPlan.status cudnn |
 define cudnnDestroyFusedOpsPlan.parameters 1 | integer 8 none plan | .
 define cudnnDestroyFusedOpsPlan.status cudnn |
@@ -444,47 +444,47 @@ define cudnnFusedOpsExecute.parameters 3 | integer 8 none handle | integer 8 non
 define cudnnFusedOpsExecute.status cudnn |
 define cudnnSubquadraticOpsVersionCheck.parameters 0 | .
 define cudnnSubquadraticOpsVersionCheck.status cudnn |
-define cudnnCausalConv1dForward.parameters 11 | integer 8 none stream | integer 8 any x | integer 8 any weight | integer 8 any bias | integer 8 any y | integer 4 any batch | integer 4 any dim | integer 4 any seqLen | integer 4 any kernelSize | integer 4 any dataType | integer 4 any activation | .
+define cudnnCausalConv1dForward.parameters 11 | integer 8 none stream | integer 8 any x | integer 8 any weight | integer 8 any bias | integer 8 any y | integer 4 number batch | integer 4 number dim | integer 4 number seqLen | integer 4 number kernelSize | integer 4 number dataType | integer 4 number activation | .
 define cudnnCausalConv1dForward.status cudnn |
-define cudnnCausalConv1dBackward.parameters 15 | integer 8 none stream | integer 8 any x | integer 8 any weight | integer 8 any bias | integer 8 any dy | integer 8 any dx | integer 8 any dweight | integer 8 any dbias | integer 4 any batch | integer 4 any dim | integer 4 any seqLen | integer 4 any kernelSize | integer 4 any dataType | integer 4 any dwDataType | integer 4 any activation | .
+define cudnnCausalConv1dBackward.parameters 15 | integer 8 none stream | integer 8 any x | integer 8 any weight | integer 8 any bias | integer 8 any dy | integer 8 any dx | integer 8 any dweight | integer 8 any dbias | integer 4 number batch | integer 4 number dim | integer 4 number seqLen | integer 4 number kernelSize | integer 4 number dataType | integer 4 number dwDataType | integer 4 number activation | .
 define cudnnCausalConv1dBackward.status cudnn |
-define cudnnCausalConv1dNwhForward.parameters 11 | integer 8 none stream | integer 8 any x | integer 8 any weight | integer 8 any bias | integer 8 any y | integer 4 any batch | integer 4 any dim | integer 4 any seqLen | integer 4 any kernelSize | integer 4 any dataType | integer 4 any activation | .
+define cudnnCausalConv1dNwhForward.parameters 11 | integer 8 none stream | integer 8 any x | integer 8 any weight | integer 8 any bias | integer 8 any y | integer 4 number batch | integer 4 number dim | integer 4 number seqLen | integer 4 number kernelSize | integer 4 number dataType | integer 4 number activation | .
 define cudnnCausalConv1dNwhForward.status cudnn |
-define cudnnCausalConv1dNwhBackward.parameters 15 | integer 8 none stream | integer 8 any x | integer 8 any weight | integer 8 any bias | integer 8 any dy | integer 8 any dx | integer 8 any dweight | integer 8 any dbias | integer 4 any batch | integer 4 any dim | integer 4 any seqLen | integer 4 any kernelSize | integer 4 any dataType | integer 4 any dwDataType | integer 4 any activation | .
+define cudnnCausalConv1dNwhBackward.parameters 15 | integer 8 none stream | integer 8 any x | integer 8 any weight | integer 8 any bias | integer 8 any dy | integer 8 any dx | integer 8 any dweight | integer 8 any dbias | integer 4 number batch | integer 4 number dim | integer 4 number seqLen | integer 4 number kernelSize | integer 4 number dataType | integer 4 number dwDataType | integer 4 number activation | .
 define cudnnCausalConv1dNwhBackward.status cudnn |
-define cudnnB2BCausalConv1dForward.parameters 13 | integer 8 none stream | integer 8 any x | integer 8 any weightsProj | integer 8 any weightsMixer | integer 8 any skipBias | integer 8 any y | integer 8 any yGated | integer 4 any batch | integer 4 any dim | integer 4 any seqLen | integer 4 any kernelSizeProj | integer 4 any kernelSizeMixer | integer 4 any dataType | .
+define cudnnB2BCausalConv1dForward.parameters 13 | integer 8 none stream | integer 8 any x | integer 8 any weightsProj | integer 8 any weightsMixer | integer 8 any skipBias | integer 8 any y | integer 8 any yGated | integer 4 number batch | integer 4 number dim | integer 4 number seqLen | integer 4 number kernelSizeProj | integer 4 number kernelSizeMixer | integer 4 number dataType | .
 define cudnnB2BCausalConv1dForward.status cudnn |
-define cudnnB2BCausalConv1dBackward.parameters 18 | integer 8 none stream | integer 8 any x | integer 8 any weightsProj | integer 8 any weightsMixer | integer 8 any skipBias | integer 8 any y | integer 8 any dy | integer 8 any dx | integer 8 any dweightsProj | integer 8 any dweightsMixer | integer 8 any dskipBias | integer 4 any batch | integer 4 any dim | integer 4 any seqLen | integer 4 any kernelSizeProj | integer 4 any kernelSizeMixer | integer 4 any dataType | integer 4 any dwDataType | .
+define cudnnB2BCausalConv1dBackward.parameters 18 | integer 8 none stream | integer 8 any x | integer 8 any weightsProj | integer 8 any weightsMixer | integer 8 any skipBias | integer 8 any y | integer 8 any dy | integer 8 any dx | integer 8 any dweightsProj | integer 8 any dweightsMixer | integer 8 any dskipBias | integer 4 number batch | integer 4 number dim | integer 4 number seqLen | integer 4 number kernelSizeProj | integer 4 number kernelSizeMixer | integer 4 number dataType | integer 4 number dwDataType | .
 define cudnnB2BCausalConv1dBackward.status cudnn |
-define cudnnFFTCausalConv1dForward.parameters 9 | integer 8 none stream | integer 8 any x | integer 8 any weight | integer 8 any y | integer 4 any batch | integer 4 any dim | integer 4 any seqLen | integer 4 any kernelSize | integer 4 any dataType | .
+define cudnnFFTCausalConv1dForward.parameters 9 | integer 8 none stream | integer 8 any x | integer 8 any weight | integer 8 any y | integer 4 number batch | integer 4 number dim | integer 4 number seqLen | integer 4 number kernelSize | integer 4 number dataType | .
 define cudnnFFTCausalConv1dForward.status cudnn |
-define cudnnFFTCausalConv1dBackward.parameters 11 | integer 8 none stream | integer 8 any x | integer 8 any weight | integer 8 any dy | integer 8 any dx | integer 8 any dweight | integer 4 any batch | integer 4 any dim | integer 4 any seqLen | integer 4 any kernelSize | integer 4 any dataType | .
+define cudnnFFTCausalConv1dBackward.parameters 11 | integer 8 none stream | integer 8 any x | integer 8 any weight | integer 8 any dy | integer 8 any dx | integer 8 any dweight | integer 4 number batch | integer 4 number dim | integer 4 number seqLen | integer 4 number kernelSize | integer 4 number dataType | .
 define cudnnFFTCausalConv1dBackward.status cudnn |
-define cudnnLongFFTCausalConv1dGetBufferSizes.parameters 7 | integer 4 any batch | integer 4 any dim | integer 4 any seqLen | integer 4 any kernelSize | integer 4 any dataType | integer 8 8 workspaceSizeInBytes | integer 8 8 reserveSpaceSizeInBytes | .
+define cudnnLongFFTCausalConv1dGetBufferSizes.parameters 7 | integer 4 number batch | integer 4 number dim | integer 4 number seqLen | integer 4 number kernelSize | integer 4 number dataType | integer 8 8 workspaceSizeInBytes | integer 8 8 reserveSpaceSizeInBytes | .
 define cudnnLongFFTCausalConv1dGetBufferSizes.status cudnn |
-define cudnnLongFFTCausalConv1dForward.parameters 13 | integer 8 none stream | integer 8 any x | integer 8 any weight | integer 8 any y | integer 4 any batch | integer 4 any dim | integer 4 any seqLen | integer 4 any kernelSize | integer 4 any dataType | integer 8 any workspace | integer 8 any workspaceSizeInBytes | integer 8 any reserveSpace | integer 8 any reserveSpaceSizeInBytes | .
+define cudnnLongFFTCausalConv1dForward.parameters 13 | integer 8 none stream | integer 8 any x | integer 8 any weight | integer 8 any y | integer 4 number batch | integer 4 number dim | integer 4 number seqLen | integer 4 number kernelSize | integer 4 number dataType | integer 8 any workspace | integer 8 number workspaceSizeInBytes | integer 8 any reserveSpace | integer 8 number reserveSpaceSizeInBytes | .
 define cudnnLongFFTCausalConv1dForward.status cudnn |
-define cudnnLongFFTCausalConv1dBackward.parameters 13 | integer 8 none stream | integer 8 any dy | integer 8 any dx | integer 8 any dweight | integer 4 any batch | integer 4 any dim | integer 4 any seqLen | integer 4 any kernelSize | integer 4 any dataType | integer 8 any workspace | integer 8 any workspaceSizeInBytes | integer 8 any reserveSpace | integer 8 any reserveSpaceSizeInBytes | .
+define cudnnLongFFTCausalConv1dBackward.parameters 13 | integer 8 none stream | integer 8 any dy | integer 8 any dx | integer 8 any dweight | integer 4 number batch | integer 4 number dim | integer 4 number seqLen | integer 4 number kernelSize | integer 4 number dataType | integer 8 any workspace | integer 8 number workspaceSizeInBytes | integer 8 any reserveSpace | integer 8 number reserveSpaceSizeInBytes | .
 define cudnnLongFFTCausalConv1dBackward.status cudnn |
-define cudnnGnnAggHgBasisPostForward.parameters 11 | integer 8 none stream | integer 8 struct graph | integer 8 4 edgeTypes | integer 4 any nEdgeTypes | integer 8 4 srcFeatures | integer 8 4 weightsComb | integer 8 4 output | integer 4 any dim | integer 4 any nBases | integer 4 any concatOwn | integer 4 any normByEdgeType | .
+define cudnnGnnAggHgBasisPostForward.parameters 11 | integer 8 none stream | integer 8 struct graph | integer 8 4 edgeTypes | integer 4 number nEdgeTypes | integer 8 4 srcFeatures | integer 8 4 weightsComb | integer 8 4 output | integer 4 number dim | integer 4 number nBases | integer 4 number concatOwn | integer 4 number normByEdgeType | .
 define cudnnGnnAggHgBasisPostForward.status cudnn |
-define cudnnGnnAggHgBasisPostBackward.parameters 13 | integer 8 none stream | integer 8 struct graph | integer 8 4 edgeTypes | integer 4 any nEdgeTypes | integer 8 4 gradOutput | integer 8 4 srcFeatures | integer 8 4 weightsComb | integer 8 4 gradSrcFeatures | integer 8 4 gradWeights | integer 4 any dim | integer 4 any nBases | integer 4 any concatOwn | integer 4 any normByEdgeType | .
+define cudnnGnnAggHgBasisPostBackward.parameters 13 | integer 8 none stream | integer 8 struct graph | integer 8 4 edgeTypes | integer 4 number nEdgeTypes | integer 8 4 gradOutput | integer 8 4 srcFeatures | integer 8 4 weightsComb | integer 8 4 gradSrcFeatures | integer 8 4 gradWeights | integer 4 number dim | integer 4 number nBases | integer 4 number concatOwn | integer 4 number normByEdgeType | .
 define cudnnGnnAggHgBasisPostBackward.status cudnn |
-define cudnnGnnAggSimpleForward.parameters 12 | integer 8 none stream | integer 8 struct graph | integer 8 any nodeFeatures | integer 8 any edgeFeatures | integer 8 any concatFeatures | integer 8 any output | integer 8 any outPositions | integer 4 any nodeFeatDim | integer 4 any edgeFeatDim | integer 4 any concatFeatDim | integer 4 any dataType | integer 4 any aggOp | .
+define cudnnGnnAggSimpleForward.parameters 12 | integer 8 none stream | integer 8 struct graph | integer 8 any nodeFeatures | integer 8 any edgeFeatures | integer 8 any concatFeatures | integer 8 any output | integer 8 any outPositions | integer 4 number nodeFeatDim | integer 4 number edgeFeatDim | integer 4 number concatFeatDim | integer 4 number dataType | integer 4 number aggOp | .
 define cudnnGnnAggSimpleForward.status cudnn |
-define cudnnGnnAggSimpleBackward.parameters 12 | integer 8 none stream | integer 8 struct graph | integer 8 any gradOutput | integer 8 any outPositions | integer 8 any gradNodeFeatures | integer 8 any gradEdgeFeatures | integer 8 any gradConcatFeatures | integer 4 any nodeFeatDim | integer 4 any edgeFeatDim | integer 4 any concatFeatDim | integer 4 any dataType | integer 4 any aggOp | .
+define cudnnGnnAggSimpleBackward.parameters 12 | integer 8 none stream | integer 8 struct graph | integer 8 any gradOutput | integer 8 any outPositions | integer 8 any gradNodeFeatures | integer 8 any gradEdgeFeatures | integer 8 any gradConcatFeatures | integer 4 number nodeFeatDim | integer 4 number edgeFeatDim | integer 4 number concatFeatDim | integer 4 number dataType | integer 4 number aggOp | .
 define cudnnGnnAggSimpleBackward.status cudnn |
-define cudnnGnnMhaGatForward.parameters 13 | integer 8 none stream | integer 8 struct graph | integer 8 any srcFeatures | integer 8 any dstFeatures | integer 8 any edgeFeatures | integer 8 any attnWeights | integer 8 4 dropoutMask | integer 8 any output | integer 8 any smScores | integer 4 any dimNode | integer 4 any dimEdge | integer 8 struct params | integer 4 any dataType | .
+define cudnnGnnMhaGatForward.parameters 13 | integer 8 none stream | integer 8 struct graph | integer 8 any srcFeatures | integer 8 any dstFeatures | integer 8 any edgeFeatures | integer 8 any attnWeights | integer 8 4 dropoutMask | integer 8 any output | integer 8 any smScores | integer 4 number dimNode | integer 4 number dimEdge | integer 8 struct params | integer 4 number dataType | .
 define cudnnGnnMhaGatForward.status cudnn |
-define cudnnGnnMhaGatBackward.parameters 23 | integer 8 none stream | integer 8 struct graph | integer 8 any gradOut | integer 8 any srcFeatures | integer 8 any dstFeatures | integer 8 any edgeFeatures | integer 8 any attnWeights | integer 8 any smScores | integer 8 4 dropoutMask | integer 8 4 gradAttention | integer 8 any gradSrcFeatures | integer 8 any gradDstFeatures | integer 8 any gradEdgeFeatures | integer 8 any gradWeights | integer 8 any gradSmScores | integer 8 any gradWspaceFeat | integer 8 any gradWspaceWeights | integer 4 any dimNode | integer 4 any dimEdge | integer 8 struct params | integer 4 any dataType | integer 4 any gradDataType | integer 4 any gradWeightType | .
+define cudnnGnnMhaGatBackward.parameters 23 | integer 8 none stream | integer 8 struct graph | integer 8 any gradOut | integer 8 any srcFeatures | integer 8 any dstFeatures | integer 8 any edgeFeatures | integer 8 any attnWeights | integer 8 any smScores | integer 8 4 dropoutMask | integer 8 4 gradAttention | integer 8 any gradSrcFeatures | integer 8 any gradDstFeatures | integer 8 any gradEdgeFeatures | integer 8 any gradWeights | integer 8 any gradSmScores | integer 8 any gradWspaceFeat | integer 8 any gradWspaceWeights | integer 4 number dimNode | integer 4 number dimEdge | integer 8 struct params | integer 4 number dataType | integer 4 number gradDataType | integer 4 number gradWeightType | .
 define cudnnGnnMhaGatBackward.status cudnn |
-define cudnnGnnMhaGatV2Forward.parameters 13 | integer 8 none stream | integer 8 struct graph | integer 8 any srcFeatures | integer 8 any dstFeatures | integer 8 any edgeFeatures | integer 8 any attnWeights | integer 8 4 dropoutMask | integer 8 any output | integer 8 any smScores | integer 8 any actScores | integer 4 any dimNode | integer 8 struct params | integer 4 any dataType | .
+define cudnnGnnMhaGatV2Forward.parameters 13 | integer 8 none stream | integer 8 struct graph | integer 8 any srcFeatures | integer 8 any dstFeatures | integer 8 any edgeFeatures | integer 8 any attnWeights | integer 8 4 dropoutMask | integer 8 any output | integer 8 any smScores | integer 8 any actScores | integer 4 number dimNode | integer 8 struct params | integer 4 number dataType | .
 define cudnnGnnMhaGatV2Forward.status cudnn |
-define cudnnGnnMhaGatV2Backward.parameters 22 | integer 8 none stream | integer 8 struct graph | integer 8 any gradOut | integer 8 any srcFeatures | integer 8 any dstFeatures | integer 8 any edgeFeatures | integer 8 any attnWeights | integer 8 any smScores | integer 8 any actScores | integer 8 4 dropoutMask | integer 8 4 gradAttention | integer 8 any gradSrcFeatures | integer 8 any gradDstFeatures | integer 8 any gradEdgeFeatures | integer 8 any gradWeights | integer 8 any gradSmScores | integer 8 any gradWspaceFeat | integer 8 any gradWspaceWeights | integer 4 any dimNode | integer 8 struct params | integer 4 any dataType | integer 4 any gradType | .
+define cudnnGnnMhaGatV2Backward.parameters 22 | integer 8 none stream | integer 8 struct graph | integer 8 any gradOut | integer 8 any srcFeatures | integer 8 any dstFeatures | integer 8 any edgeFeatures | integer 8 any attnWeights | integer 8 any smScores | integer 8 any actScores | integer 8 4 dropoutMask | integer 8 4 gradAttention | integer 8 any gradSrcFeatures | integer 8 any gradDstFeatures | integer 8 any gradEdgeFeatures | integer 8 any gradWeights | integer 8 any gradSmScores | integer 8 any gradWspaceFeat | integer 8 any gradWspaceWeights | integer 4 number dimNode | integer 8 struct params | integer 4 number dataType | integer 4 number gradType | .
 define cudnnGnnMhaGatV2Backward.status cudnn |
-define cudnnGnnMhaSimpleForward.parameters 15 | integer 8 none stream | integer 8 struct graph | integer 8 any keyFeatures | integer 8 any queryFeatures | integer 8 any valueFeatures | integer 8 any edgeFeatures | integer 8 4 scoreBias | integer 8 4 scoreWeight | integer 8 4 dropoutMask | integer 8 any output | integer 8 any smScores | integer 4 any dimNode | integer 4 any normByDim | integer 8 struct params | integer 4 any dataType | .
+define cudnnGnnMhaSimpleForward.parameters 15 | integer 8 none stream | integer 8 struct graph | integer 8 any keyFeatures | integer 8 any queryFeatures | integer 8 any valueFeatures | integer 8 any edgeFeatures | integer 8 4 scoreBias | integer 8 4 scoreWeight | integer 8 4 dropoutMask | integer 8 any output | integer 8 any smScores | integer 4 number dimNode | integer 4 number normByDim | integer 8 struct params | integer 4 number dataType | .
 define cudnnGnnMhaSimpleForward.status cudnn |
-define cudnnGnnMhaSimpleBackward.parameters 24 | integer 8 none stream | integer 8 struct graph | integer 8 any gradOutput | integer 8 any keyFeatures | integer 8 any queryFeatures | integer 8 any valueFeatures | integer 8 any edgeFeatures | integer 8 4 scoreWeight | integer 8 any smScores | integer 8 4 dropoutMask | integer 8 4 gradAttention | integer 8 any gradKeyFeatures | integer 8 any gradQueryFeatures | integer 8 any gradValueFeatures | integer 8 any gradEdgeFeatures | integer 8 any gradWorkspace | integer 8 any gradSmScores | integer 8 any gradScoreBias | integer 8 any gradScoreWeight | integer 4 any dimNode | integer 4 any normByDim | integer 8 struct params | integer 4 any dataType | integer 4 any gradType | .
+define cudnnGnnMhaSimpleBackward.parameters 24 | integer 8 none stream | integer 8 struct graph | integer 8 any gradOutput | integer 8 any keyFeatures | integer 8 any queryFeatures | integer 8 any valueFeatures | integer 8 any edgeFeatures | integer 8 4 scoreWeight | integer 8 any smScores | integer 8 4 dropoutMask | integer 8 4 gradAttention | integer 8 any gradKeyFeatures | integer 8 any gradQueryFeatures | integer 8 any gradValueFeatures | integer 8 any gradEdgeFeatures | integer 8 any gradWorkspace | integer 8 any gradSmScores | integer 8 any gradScoreBias | integer 8 any gradScoreWeight | integer 4 number dimNode | integer 4 number normByDim | integer 8 struct params | integer 4 number dataType | integer 4 number gradType | .
 define cudnnGnnMhaSimpleBackward.status cudnn |
 
 define cudnnHandle_t.paired 1

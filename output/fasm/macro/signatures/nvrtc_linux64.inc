@@ -5,18 +5,18 @@ nvrtc.success = NVRTC_SUCCESS
 macro nvrtc.status_routine { dnnbind.explain nvrtc, returned nvrtcGetErrorString }
 define dnnbind.routines nvrtc.status_routine
 
-define nvrtcGetErrorString.parameters 1 | integer 4 any result | .
+define nvrtcGetErrorString.parameters 1 | integer 4 number result | .
 define nvrtcVersion.parameters 2 | integer 8 4 major | integer 8 4 minor | .
 define nvrtcVersion.status nvrtc |
 define nvrtcGetNumSupportedArchs.parameters 1 | integer 8 4 numArchs | .
 define nvrtcGetNumSupportedArchs.status nvrtc |
 define nvrtcGetSupportedArchs.parameters 1 | integer 8 4 supportedArchs | .
 define nvrtcGetSupportedArchs.status nvrtc |
-define nvrtcCreateProgram.parameters 6 | integer 8 8 prog | integer 8 any src | integer 8 any name | integer 4 any numHeaders | integer 8 8 headers | integer 8 8 includeNames | .
+define nvrtcCreateProgram.parameters 6 | integer 8 8 prog | integer 8 any src | integer 8 any name | integer 4 number numHeaders | integer 8 8 headers | integer 8 8 includeNames | .
 define nvrtcCreateProgram.status nvrtc |
 define nvrtcDestroyProgram.parameters 1 | integer 8 8 prog | .
 define nvrtcDestroyProgram.status nvrtc |
-define nvrtcCompileProgram.parameters 3 | integer 8 none prog | integer 4 any numOptions | integer 8 8 options | .
+define nvrtcCompileProgram.parameters 3 | integer 8 none prog | integer 4 number numOptions | integer 8 8 options | .
 define nvrtcCompileProgram.status nvrtc |
 define nvrtcGetPTXSize.parameters 2 | integer 8 none prog | integer 8 8 ptxSizeRet | .
 define nvrtcGetPTXSize.status nvrtc |
@@ -44,7 +44,7 @@ define nvrtcGetLoweredName.parameters 3 | integer 8 none prog | integer 8 any na
 define nvrtcGetLoweredName.status nvrtc |
 define nvrtcGetPCHHeapSize.parameters 1 | integer 8 8 ret | .
 define nvrtcGetPCHHeapSize.status nvrtc |
-define nvrtcSetPCHHeapSize.parameters 1 | integer 8 any size | .
+define nvrtcSetPCHHeapSize.parameters 1 | integer 8 number size | .
 define nvrtcSetPCHHeapSize.status nvrtc |
 define nvrtcGetPCHCreateStatus.parameters 1 | integer 8 none prog | .
 define nvrtcGetPCHCreateStatus.status nvrtc |
