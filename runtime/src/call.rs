@@ -119,7 +119,7 @@ pub(crate) fn known<T: OpenEnum>(function: &str, name: &str, values: &[T]) -> Re
 }
 
 /// The length that the named slices share, as the type of a count parameter.
-pub(crate) fn count<T: TryFrom<usize>>(function: &str, slices: &[(&str, usize)]) -> Result<T> {
+pub(crate) fn count<T: TryFrom<usize>>(function: &str, most: usize, slices: &[(&str, usize)]) -> Result<T> {
     let (first, length) = slices.first().copied().unwrap_or_default();
     for (name, other) in slices {
         require!(
@@ -127,6 +127,10 @@ pub(crate) fn count<T: TryFrom<usize>>(function: &str, slices: &[(&str, usize)])
             "{function}: `{first}` has {length} elements and `{name}` has {other}; they must be equal"
         );
     }
+    require!(
+        length <= most,
+        "{function}: `{first}` has {length} elements, and may have at most {most}"
+    );
     T::try_from(length).map_err(|_| {
         Error::InvalidArgument(format!("{function}: `{first}` is too long, at {length}"))
     })

@@ -1,7 +1,7 @@
 //! One C function as one Rust function.
 
 use dnnbind_headers::ir::{Item, Kind, Scalar, Type};
-use proc_macro2::TokenStream;
+use proc_macro2::{Literal, TokenStream};
 use quote::{format_ident, quote};
 
 use super::{
@@ -175,7 +175,11 @@ impl Parts {
                     let label = slice.to_string();
                     quote!((#label, #slice.len()))
                 });
-                let count = quote!(let #name = call::count(#function, &[#(#lengths),*])?;);
+                let limits = &names.library.info.safety.count_limits;
+                let limit = param.name.as_ref().and_then(|name| limits.get(name));
+                let limit = limit.map(|most| Literal::usize_unsuffixed(*most));
+                let limit = limit.map_or(quote!(usize::MAX), |most| quote!(#most));
+                let count = quote!(let #name = call::count(#function, #limit, &[#(#lengths),*])?;);
                 self.before.extend(count);
                 quote!(#name)
             }

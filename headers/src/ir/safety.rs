@@ -1,5 +1,7 @@
 //! What a language with safe and unsafe functions must know beyond the signatures.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::is_default;
@@ -14,6 +16,9 @@ pub struct Safety {
     /// Enumerators that count the others, and are no valid argument.
     #[serde(skip_serializing_if = "is_default")]
     pub sentinels: Vec<String>,
+    /// The greatest value that is safe for a count parameter, by its name.
+    #[serde(skip_serializing_if = "is_default")]
+    pub count_limits: BTreeMap<String, usize>,
     /// Duties of the caller that no parameter shows.
     #[serde(skip_serializing_if = "is_default")]
     pub hazards: Vec<Hazard>,

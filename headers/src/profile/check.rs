@@ -96,6 +96,11 @@ impl Profile {
             let matcher = wildmatch::WildMatch::new(pattern);
             require(key, pattern, names.iter().any(|name| matcher.matches(name)));
         }
+        for name in self.safety.count_limits.keys() {
+            let mut params = functions().flat_map(|(_, function)| &function.signature.params);
+            let used = params.any(|param| param.name.as_ref() == Some(name));
+            require("safety.count_limits", name, used);
+        }
         for prefix in &self.naming.prefixes {
             require(
                 "naming.prefixes",

@@ -590,6 +590,7 @@ pub unsafe fn set_rnn_data_descriptor(
 ) -> crate::Result<()> {
     let batch_size = call::count(
         "cudnnSetRNNDataDescriptor",
+        usize::MAX,
         &[("seq_length_array", seq_length_array.len())],
     )?;
     let mut seq_length_array_copy = call::padded(seq_length_array);
@@ -640,6 +641,7 @@ pub unsafe fn get_rnn_data_descriptor(
     let mut vector_size: c_int = Default::default();
     let array_length_requested = call::count(
         "cudnnGetRNNDataDescriptor",
+        usize::MAX,
         &[("seq_length_array", seq_length_array.len())],
     )?;
     let mut seq_length_array_copy = call::padded(seq_length_array);
@@ -799,12 +801,14 @@ pub unsafe fn set_seq_data_descriptor(
 ) -> crate::Result<()> {
     let nb_dims = call::count(
         "cudnnSetSeqDataDescriptor",
+        8,
         &[("dim_a", dim_a.len()), ("axes", axes.len())],
     )?;
     let mut dim_a_copy = call::padded(dim_a);
     let mut axes_copy = call::padded(axes);
     let seq_length_array_size = call::count(
         "cudnnSetSeqDataDescriptor",
+        usize::MAX,
         &[("seq_length_array", seq_length_array.len())],
     )?;
     let mut seq_length_array_copy = call::padded(seq_length_array);
@@ -853,6 +857,7 @@ pub unsafe fn get_seq_data_descriptor(
     let mut nb_dims: c_int = Default::default();
     let nb_dims_requested = call::count(
         "cudnnGetSeqDataDescriptor",
+        usize::MAX,
         &[("dim_a", dim_a.len()), ("axes", axes.len())],
     )?;
     let mut dim_a_copy = call::padded(dim_a);
@@ -860,6 +865,7 @@ pub unsafe fn get_seq_data_descriptor(
     let mut seq_length_array_size: usize = Default::default();
     let seq_length_size_requested = call::count(
         "cudnnGetSeqDataDescriptor",
+        usize::MAX,
         &[("seq_length_array", seq_length_array.len())],
     )?;
     let mut seq_length_array_copy = call::padded(seq_length_array);

@@ -304,6 +304,7 @@ pub fn set_convolution_nd_descriptor(
 ) -> crate::Result<()> {
     let array_length = call::count(
         "cudnnSetConvolutionNdDescriptor",
+        8,
         &[
             ("pad_a", pad_a.len()),
             ("filter_stride_a", filter_stride_a.len()),
@@ -352,6 +353,7 @@ pub fn get_convolution_nd_descriptor(
 ) -> crate::Result<GetConvolutionNdDescriptorOutput> {
     let array_length_requested = call::count(
         "cudnnGetConvolutionNdDescriptor",
+        usize::MAX,
         &[
             ("pad_a", pad_a.len()),
             ("stride_a", stride_a.len()),
@@ -400,8 +402,11 @@ pub struct GetConvolution2dForwardOutputDimOutput {
     pub w: c_int,
 }
 /// `cudnnGetConvolution2dForwardOutputDim` is a function from `cudnn_cnn.h`. It writes to `n`, `c`, `h`, `w`. Present in 9.0.0 and later. Deprecated.
+///
+/// # Safety
+/// - `conv_desc`, `input_tensor_desc`, `filter_desc`: must be set up, and agree with each other as the manual asks. If the call stores one in another, it must outlive that use and stay on the same thread.
 #[doc(alias = "cudnnGetConvolution2dForwardOutputDim")]
-pub fn get_convolution2d_forward_output_dim(
+pub unsafe fn get_convolution2d_forward_output_dim(
     conv_desc: &ConvolutionDescriptor,
     input_tensor_desc: &TensorDescriptor,
     filter_desc: &FilterDescriptor,
@@ -410,7 +415,7 @@ pub fn get_convolution2d_forward_output_dim(
     let mut c: c_int = Default::default();
     let mut h: c_int = Default::default();
     let mut w: c_int = Default::default();
-    // SAFETY: each pointer is to a live object or a local of the right size.
+    // SAFETY: the caller does what the types cannot ensure.
     check(
         "cudnnGetConvolution2dForwardOutputDim",
         unsafe {
@@ -435,8 +440,11 @@ pub fn get_convolution2d_forward_output_dim(
 
 /// `cudnnGetConvolutionNdForwardOutputDim` is a function from `cudnn_cnn.h`. It writes to `tensorOuputDimA`. Present in 9.0.0 and later. Deprecated.
 /// `nbDims` is the length of `tensor_ouput_dim_a`.
+///
+/// # Safety
+/// - `conv_desc`, `input_tensor_desc`, `filter_desc`: must be set up, and agree with each other as the manual asks. If the call stores one in another, it must outlive that use and stay on the same thread.
 #[doc(alias = "cudnnGetConvolutionNdForwardOutputDim")]
-pub fn get_convolution_nd_forward_output_dim(
+pub unsafe fn get_convolution_nd_forward_output_dim(
     conv_desc: &ConvolutionDescriptor,
     input_tensor_desc: &TensorDescriptor,
     filter_desc: &FilterDescriptor,
@@ -444,10 +452,11 @@ pub fn get_convolution_nd_forward_output_dim(
 ) -> crate::Result<()> {
     let nb_dims = call::count(
         "cudnnGetConvolutionNdForwardOutputDim",
+        8,
         &[("tensor_ouput_dim_a", tensor_ouput_dim_a.len())],
     )?;
     let mut tensor_ouput_dim_a_copy = call::padded(tensor_ouput_dim_a);
-    // SAFETY: each pointer is to a live object or a local of the right size.
+    // SAFETY: the caller does what the types cannot ensure.
     check(
         "cudnnGetConvolutionNdForwardOutputDim",
         unsafe {
@@ -500,6 +509,7 @@ pub unsafe fn get_convolution_forward_algorithm_v7(
 ) -> crate::Result<c_int> {
     let requested_algo_count = call::count(
         "cudnnGetConvolutionForwardAlgorithm_v7",
+        usize::MAX,
         &[("perf_results", perf_results.len())],
     )?;
     let mut returned_algo_count: c_int = Default::default();
@@ -540,6 +550,7 @@ pub unsafe fn find_convolution_forward_algorithm(
 ) -> crate::Result<c_int> {
     let requested_algo_count = call::count(
         "cudnnFindConvolutionForwardAlgorithm",
+        usize::MAX,
         &[("perf_results", perf_results.len())],
     )?;
     let mut returned_algo_count: c_int = Default::default();
@@ -587,6 +598,7 @@ pub unsafe fn find_convolution_forward_algorithm_ex(
 ) -> crate::Result<c_int> {
     let requested_algo_count = call::count(
         "cudnnFindConvolutionForwardAlgorithmEx",
+        usize::MAX,
         &[("perf_results", perf_results.len())],
     )?;
     let mut returned_algo_count: c_int = Default::default();
@@ -918,6 +930,7 @@ pub unsafe fn find_convolution_backward_data_algorithm(
 ) -> crate::Result<c_int> {
     let requested_algo_count = call::count(
         "cudnnFindConvolutionBackwardDataAlgorithm",
+        usize::MAX,
         &[("perf_results", perf_results.len())],
     )?;
     let mut returned_algo_count: c_int = Default::default();
@@ -965,6 +978,7 @@ pub unsafe fn find_convolution_backward_data_algorithm_ex(
 ) -> crate::Result<c_int> {
     let requested_algo_count = call::count(
         "cudnnFindConvolutionBackwardDataAlgorithmEx",
+        usize::MAX,
         &[("perf_results", perf_results.len())],
     )?;
     let mut returned_algo_count: c_int = Default::default();
@@ -1010,6 +1024,7 @@ pub unsafe fn get_convolution_backward_data_algorithm_v7(
 ) -> crate::Result<c_int> {
     let requested_algo_count = call::count(
         "cudnnGetConvolutionBackwardDataAlgorithm_v7",
+        usize::MAX,
         &[("perf_results", perf_results.len())],
     )?;
     let mut returned_algo_count: c_int = Default::default();
@@ -1554,6 +1569,7 @@ pub unsafe fn find_convolution_backward_filter_algorithm(
 ) -> crate::Result<c_int> {
     let requested_algo_count = call::count(
         "cudnnFindConvolutionBackwardFilterAlgorithm",
+        usize::MAX,
         &[("perf_results", perf_results.len())],
     )?;
     let mut returned_algo_count: c_int = Default::default();
@@ -1601,6 +1617,7 @@ pub unsafe fn find_convolution_backward_filter_algorithm_ex(
 ) -> crate::Result<c_int> {
     let requested_algo_count = call::count(
         "cudnnFindConvolutionBackwardFilterAlgorithmEx",
+        usize::MAX,
         &[("perf_results", perf_results.len())],
     )?;
     let mut returned_algo_count: c_int = Default::default();
@@ -1646,6 +1663,7 @@ pub unsafe fn get_convolution_backward_filter_algorithm_v7(
 ) -> crate::Result<c_int> {
     let requested_algo_count = call::count(
         "cudnnGetConvolutionBackwardFilterAlgorithm_v7",
+        usize::MAX,
         &[("perf_results", perf_results.len())],
     )?;
     let mut returned_algo_count: c_int = Default::default();

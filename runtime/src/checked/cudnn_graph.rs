@@ -218,6 +218,7 @@ pub fn get_last_error_string(message: &mut [u8]) -> crate::Result<()> {
     let mut message_copy = call::padded(message);
     let max_size = call::count(
         "cudnnGetLastErrorString",
+        usize::MAX,
         &[("message", message.len())],
     )?;
     // SAFETY: each pointer is to a live object or a local of the right size.

@@ -236,6 +236,7 @@ pub fn set_tensor_nd_descriptor(
     call::known("cudnnSetTensorNdDescriptor", "data_type", &[data_type])?;
     let nb_dims = call::count(
         "cudnnSetTensorNdDescriptor",
+        8,
         &[("dim_a", dim_a.len()), ("stride_a", stride_a.len())],
     )?;
     let mut dim_a_copy = call::padded(dim_a);
@@ -269,6 +270,7 @@ pub fn set_tensor_nd_descriptor_ex(
     call::known("cudnnSetTensorNdDescriptorEx", "data_type", &[data_type])?;
     let nb_dims = call::count(
         "cudnnSetTensorNdDescriptorEx",
+        8,
         &[("dim_a", dim_a.len())],
     )?;
     let mut dim_a_copy = call::padded(dim_a);
@@ -305,6 +307,7 @@ pub fn get_tensor_nd_descriptor(
 ) -> crate::Result<GetTensorNdDescriptorOutput> {
     let nb_dims_requested = call::count(
         "cudnnGetTensorNdDescriptor",
+        usize::MAX,
         &[("dim_a", dim_a.len()), ("stride_a", stride_a.len())],
     )?;
     let mut data_type: DataType = Default::default();
@@ -423,6 +426,7 @@ pub fn set_tensor_transform_descriptor(
 ) -> crate::Result<()> {
     let nb_dims = call::count(
         "cudnnSetTensorTransformDescriptor",
+        8,
         &[
             ("pad_before_a", pad_before_a.len()),
             ("pad_after_a", pad_after_a.len()),
@@ -470,6 +474,7 @@ pub fn get_tensor_transform_descriptor(
 ) -> crate::Result<GetTensorTransformDescriptorOutput> {
     let nb_dims_requested = call::count(
         "cudnnGetTensorTransformDescriptor",
+        usize::MAX,
         &[
             ("pad_before_a", pad_before_a.len()),
             ("pad_after_a", pad_after_a.len()),
@@ -1185,6 +1190,7 @@ pub fn set_filter_nd_descriptor(
     call::known("cudnnSetFilterNdDescriptor", "format", &[format])?;
     let nb_dims = call::count(
         "cudnnSetFilterNdDescriptor",
+        8,
         &[("filter_dim_a", filter_dim_a.len())],
     )?;
     let mut filter_dim_a_copy = call::padded(filter_dim_a);
@@ -1221,6 +1227,7 @@ pub fn get_filter_nd_descriptor(
 ) -> crate::Result<GetFilterNdDescriptorOutput> {
     let nb_dims_requested = call::count(
         "cudnnGetFilterNdDescriptor",
+        usize::MAX,
         &[("filter_dim_a", filter_dim_a.len())],
     )?;
     let mut data_type: DataType = Default::default();
@@ -1524,6 +1531,7 @@ pub fn set_pooling_nd_descriptor(
     )?;
     let nb_dims = call::count(
         "cudnnSetPoolingNdDescriptor",
+        8,
         &[
             ("window_dim_a", window_dim_a.len()),
             ("padding_a", padding_a.len()),
@@ -1570,6 +1578,7 @@ pub fn get_pooling_nd_descriptor(
 ) -> crate::Result<GetPoolingNdDescriptorOutput> {
     let nb_dims_requested = call::count(
         "cudnnGetPoolingNdDescriptor",
+        usize::MAX,
         &[
             ("window_dim_a", window_dim_a.len()),
             ("padding_a", padding_a.len()),
@@ -1610,18 +1619,22 @@ pub fn get_pooling_nd_descriptor(
 
 /// `cudnnGetPoolingNdForwardOutputDim` is a function from `cudnn_ops.h`. It writes to `outputTensorDimA`. Present in 9.0.0 and later. Deprecated.
 /// `nbDims` is the length of `output_tensor_dim_a`.
+///
+/// # Safety
+/// - `pooling_desc`, `input_tensor_desc`: must be set up, and agree with each other as the manual asks. If the call stores one in another, it must outlive that use and stay on the same thread.
 #[doc(alias = "cudnnGetPoolingNdForwardOutputDim")]
-pub fn get_pooling_nd_forward_output_dim(
+pub unsafe fn get_pooling_nd_forward_output_dim(
     pooling_desc: &PoolingDescriptor,
     input_tensor_desc: &TensorDescriptor,
     output_tensor_dim_a: &mut [c_int],
 ) -> crate::Result<()> {
     let nb_dims = call::count(
         "cudnnGetPoolingNdForwardOutputDim",
+        8,
         &[("output_tensor_dim_a", output_tensor_dim_a.len())],
     )?;
     let mut output_tensor_dim_a_copy = call::padded(output_tensor_dim_a);
-    // SAFETY: each pointer is to a live object or a local of the right size.
+    // SAFETY: the caller does what the types cannot ensure.
     check(
         "cudnnGetPoolingNdForwardOutputDim",
         unsafe {
@@ -1648,8 +1661,11 @@ pub struct GetPooling2dForwardOutputDimOutput {
     pub w: c_int,
 }
 /// `cudnnGetPooling2dForwardOutputDim` is a function from `cudnn_ops.h`. It writes to `n`, `c`, `h`, `w`. Present in 9.0.0 and later. Deprecated.
+///
+/// # Safety
+/// - `pooling_desc`, `input_tensor_desc`: must be set up, and agree with each other as the manual asks. If the call stores one in another, it must outlive that use and stay on the same thread.
 #[doc(alias = "cudnnGetPooling2dForwardOutputDim")]
-pub fn get_pooling2d_forward_output_dim(
+pub unsafe fn get_pooling2d_forward_output_dim(
     pooling_desc: &PoolingDescriptor,
     input_tensor_desc: &TensorDescriptor,
 ) -> crate::Result<GetPooling2dForwardOutputDimOutput> {
@@ -1657,7 +1673,7 @@ pub fn get_pooling2d_forward_output_dim(
     let mut c: c_int = Default::default();
     let mut h: c_int = Default::default();
     let mut w: c_int = Default::default();
-    // SAFETY: each pointer is to a live object or a local of the right size.
+    // SAFETY: the caller does what the types cannot ensure.
     check(
         "cudnnGetPooling2dForwardOutputDim",
         unsafe {
@@ -2355,6 +2371,7 @@ pub fn set_spatial_transformer_nd_descriptor(
     call::known("cudnnSetSpatialTransformerNdDescriptor", "data_type", &[data_type])?;
     let nb_dims = call::count(
         "cudnnSetSpatialTransformerNdDescriptor",
+        8,
         &[("dim_a", dim_a.len())],
     )?;
     let mut dim_a_copy = call::padded(dim_a);

@@ -3149,7 +3149,6 @@ static DNNBIND_PLAN: crate::loader::Plan = crate::loader::Plan {
         "cudnnCnnVersionCheck",
         "cudnnGraphVersionCheck",
         "cudnnOpsVersionCheck",
-        "cudnnSubquadraticOpsVersionCheck",
     ],
     companions: &[
         crate::loader::Companion {

@@ -9,7 +9,7 @@ use dnnbind_tests::{
     tools::{cargo_binary, launch, root, run, scratch, try_run, write},
 };
 use quote::{ToTokens, quote};
-use syn::{FnArg, Item, ItemFn, ReturnType, Type};
+use syn::{FnArg, Item, ItemFn, Type};
 
 fn committed() -> Vec<Item> {
     let files = fs::read_dir(root().join("runtime/src/checked")).unwrap();
@@ -135,9 +135,7 @@ fn trial(function: &ItemFn) -> String {
         FnArg::Typed(input) => match &*input.ty {
             Type::Reference(to) if matches!(*to.elem, Type::Slice(_)) => quote!(&mut pool.slice()),
             Type::Reference(_) => quote!(&mut *pool.borrow()?),
-            ty if text(ty).contains("Descriptor")
-                || text(ty).contains("Pack")
-                || text(ty).contains("Plan") =>
+            ty if ["Descriptor", "Pack", "Plan"].iter().any(|end| text(ty).ends_with(end)) =>
             {
                 quote!(pool.take()?)
             }
@@ -145,8 +143,7 @@ fn trial(function: &ItemFn) -> String {
         },
         FnArg::Receiver(_) => unreachable!(),
     });
-    let creates =
-        text(name).contains("create_") && matches!(function.sig.output, ReturnType::Type(..));
+    let creates = text(name).contains("create_");
     let keep = creates.then(|| quote!(.map(|object| pool.keep(object))));
     text(&quote!((stringify!(#name), |pool| Some(#name(#(#values),*) #keep .map(drop))),))
 }

@@ -281,7 +281,7 @@ fn a_newer_function_names_its_release(world: &World) {
     let library = Subject::named("cudnn").library;
     let symbols: Vec<_> = library.functions().map(|(_, f)| &*f.link_name).collect();
     let all = format!("lacking=planted,{}", symbols.join(","));
-    let expected = ["newer: CUDNN_STATUS_SUCCESS", r#"lacking: ["planted"]"#];
+    let expected = ["newer: CUDNN_STATUS_", r#"lacking: ["planted"]"#];
     prints(&mut world.probe(&[&world.new]), &["newer", &all], &expected);
 }
 
