@@ -119,7 +119,11 @@ pub(crate) fn known<T: OpenEnum>(function: &str, name: &str, values: &[T]) -> Re
 }
 
 /// The length that the named slices share, as the type of a count parameter.
-pub(crate) fn count<T: TryFrom<usize>>(function: &str, most: usize, slices: &[(&str, usize)]) -> Result<T> {
+pub(crate) fn count<T: TryFrom<usize>>(
+    function: &str,
+    most: usize,
+    slices: &[(&str, usize)],
+) -> Result<T> {
     let (first, length) = slices.first().copied().unwrap_or_default();
     for (name, other) in slices {
         require!(

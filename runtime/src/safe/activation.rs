@@ -102,7 +102,7 @@ impl Cudnn {
 
     /// The gradient `dx`, from the forward pass's `x` and `y` and the gradient `dy`.
     ///
-    /// Each gradient must be laid out like its tensor.
+    /// All four must have one layout.
     pub fn activation_backward<T: Element>(
         &self,
         activation: Activation,
@@ -111,7 +111,7 @@ impl Cudnn {
         dy: Input<T>,
         dx: Output<T>,
     ) -> Result<()> {
-        y.layout.expect_shape("y", x.layout.shape())?;
+        y.layout.expect_like("y", &x.layout)?;
         dy.layout.expect_like("dy", &y.layout)?;
         dx.layout.expect_like("dx", &x.layout)?;
         let mut launch = Launch::new(self)?;

@@ -82,6 +82,7 @@ impl Convolution {
     /// Which arithmetic units may be used.
     ///
     /// Unless set, tensor cores may, which rounds `f32` inputs to TF32. `FMA_MATH` forbids that.
+    /// Groups of under 64 channels always get `FMA_MATH`, unless their number is a multiple of 16.
     pub fn math(self, math: MathType) -> Self {
         let math = Some(math);
         Self { math, ..self }
@@ -123,6 +124,19 @@ impl Convolution {
         );
         input.reshaped(&[&[x[0], w[0]], &space[..]].concat())
     }
+
+    fn math_for(&self, data: DataType, filter: &Layout) -> MathType {
+        // cuDNN's tensor-core kernels take narrow groups in bundles. Where the last one is not
+        // full, they read and write outside the tensors (seen in 9.14 and 9.19).
+        let width = filter.shape()[1].min(filter.shape()[0] / self.groups);
+        let may_overrun = self.groups > 1 && width < 64 && !self.groups.is_multiple_of(16);
+        match (self.math, data) {
+            _ if may_overrun => MathType::FMA_MATH,
+            (Some(chosen), _) => chosen,
+            (None, DataType::HALF | DataType::BFLOAT16) => MathType::TENSOR_OP_MATH,
+            (None, _) => MathType::DEFAULT_MATH,
+        }
+    }
 }
 
 /// The descriptors of a convolution whose shapes agree.
@@ -159,10 +173,7 @@ impl Problem {
         )?;
         // It divides a dimension, so it fits.
         checked::set_convolution_group_count(&mut convolution, settings.groups as i32)?;
-        let math = settings.math.unwrap_or(match data {
-            DataType::HALF | DataType::BFLOAT16 => MathType::TENSOR_OP_MATH,
-            _ => MathType::DEFAULT_MATH,
-        });
+        let math = settings.math_for(data, w);
         checked::set_convolution_math_type(&mut convolution, math)?;
         Ok(Self {
             convolution,

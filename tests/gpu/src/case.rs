@@ -14,7 +14,9 @@ use crate::{
 pub struct Case<'a, T> {
     pub cudnn: &'a Cudnn,
     pub rng: Rng,
+    /// How tensors are laid out now, and how those on the other side of the operation are.
     pub order: Order,
+    pub other_order: Order,
     /// Counts the cases of one kind, so that each setting gets its turn.
     pub turn: usize,
     /// What was drawn, for the report of a failure.
@@ -59,6 +61,11 @@ impl<T: Real> Case<'_, T> {
             }
         };
         self.note(geometry)
+    }
+
+    /// Turns from the input's side to the output's, or back.
+    pub fn cross(&mut self) {
+        std::mem::swap(&mut self.order, &mut self.other_order);
     }
 
     pub fn random(&mut self, shape: &[usize]) -> Host {

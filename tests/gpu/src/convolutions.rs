@@ -15,6 +15,7 @@ const SLACK: f64 = 4.0;
 
 struct Setup<T> {
     convolution: Convolution,
+    slack: f64,
     x: Device<T>,
     w: Device<T>,
     dy: Device<T>,
@@ -23,21 +24,24 @@ struct Setup<T> {
 }
 
 fn filter_order(order: Order) -> Order {
-    if order == Order::Gaps {
-        Order::Nchw
-    } else {
-        order
+    match order {
+        Order::Nhwc => order,
+        _ => Order::Nchw,
     }
 }
 
 fn setup<T: Real>(case: &mut Case<T>) -> dnnbind::Result<Setup<T>> {
     let mut shape = case.shape();
     let g = case.geometry(&shape, 2);
-    let (groups, flip) = ([1, 1, 2, 3][case.rng.usize(..4)], case.rng.u8(..4) == 0);
+    let (groups, flip) = (
+        [1, 1, 1, 1, 2, 3, 5, 16][case.rng.usize(..8)],
+        case.rng.u8(..4) == 0,
+    );
     let mut filter = [&[groups * case.rng.usize(1..6), shape[1]], &g.window[..]].concat();
-    if case.turn % 5 == 4 {
-        // Tensor cores take only such channel counts.
-        (filter[0], filter[1]) = (groups * 8, 8);
+    if case.turn % 5 >= 3 {
+        // Tensor cores have kernels of their own for such channel counts.
+        let channels = 1 << case.rng.u32(..5);
+        (filter[0], filter[1]) = (groups * channels, channels);
     }
     shape[1] = filter[1] * groups;
     case.note((groups, flip, &filter));
@@ -49,15 +53,17 @@ fn setup<T: Real>(case: &mut Case<T>) -> dnnbind::Result<Setup<T>> {
     if flip {
         convolution = convolution.flipped();
     }
-    if size_of::<T>() == 4 {
+    let is_tf32 = size_of::<T>() == 4 && case.rng.bool();
+    if size_of::<T>() == 4 && !is_tf32 {
         convolution = convolution.math(MathType::FMA_MATH);
     }
     Ok(Setup {
         convolution,
+        slack: if is_tf32 { SLACK * 30.0 } else { SLACK },
         expected: reference::convolution(&g, flip, &x, &w, &dy),
         x: case.upload(&x)?,
         w: Device::upload(case.cudnn, &w, filter_order(case.order))?,
-        dy: case.upload(&dy)?,
+        dy: Device::upload(case.cudnn, &dy, case.other_order)?,
     })
 }
 
@@ -65,20 +71,19 @@ impl<T: Real> Setup<T> {
     fn check(&self, case: &mut Case<T>, pass: Pass, settings: &Convolution) -> Outcome {
         let (cudnn, order, [y, dx, dw]) = (case.cudnn, case.order, &self.expected);
         let (x, w, dy) = (self.x.read(), self.w.read(), self.dy.read());
-        match case.note(pass) {
-            Pass::Forward => case.check(y, SLACK, |y| cudnn.convolution_forward(settings, x, w, y)),
-            Pass::BackwardData => case.check(dx, SLACK, |dx| {
-                cudnn.convolution_backward_data(settings, w, dy, dx)
-            }),
-            Pass::BackwardFilter => {
-                case.order = filter_order(order);
-                let outcome = case.check(dw, SLACK, |dw| {
-                    cudnn.convolution_backward_filter(settings, x, dy, dw)
-                });
-                case.order = order;
-                outcome
-            }
-        }
+        let expected;
+        (expected, case.order) = match case.note(pass) {
+            Pass::Forward => (y, case.other_order),
+            Pass::BackwardData => (dx, order),
+            Pass::BackwardFilter => (dw, filter_order(order)),
+        };
+        let outcome = case.check(expected, self.slack, |out| match pass {
+            Pass::Forward => cudnn.convolution_forward(settings, x, w, out),
+            Pass::BackwardData => cudnn.convolution_backward_data(settings, w, dy, out),
+            Pass::BackwardFilter => cudnn.convolution_backward_filter(settings, x, dy, out),
+        });
+        case.order = order;
+        outcome
     }
 }
 
@@ -135,17 +140,18 @@ pub fn fused<T: Real>(case: &mut Case<T>) -> Outcome {
         y.map(|y| activation.map_or(y, |kind| reference::activation(kind, y)))
     };
     let (x, w, settings) = (setup.x.read(), setup.w.read(), &setup.convolution);
+    case.cross();
     let blank = sums.map(|_| f64::NAN);
 
     let mut y = case.upload(&blank)?;
     cudnn.convolution_bias_activation(settings, x, w, epilogue, y.write())?;
-    y.expect(&expected(1.0, 0.0), SLACK)?;
+    y.expect(&expected(1.0, 0.0), setup.slack)?;
 
     case.note("residual");
     let (mut y, mut residual) = (case.upload(&blank)?, case.upload(&z)?);
     let with_z = epilogue.residual(0.25, residual.read());
     cudnn.convolution_bias_activation(settings, x, w, with_z, y.write().blend(0.5, 0.0))?;
-    y.expect(&expected(0.5, 0.25), SLACK)?;
+    y.expect(&expected(0.5, 0.25), setup.slack)?;
 
     case.note("onto itself");
     cudnn.convolution_bias_activation(
@@ -155,5 +161,5 @@ pub fn fused<T: Real>(case: &mut Case<T>) -> Outcome {
         epilogue,
         residual.write().blend(1.0, -1.0),
     )?;
-    residual.expect(&expected(1.0, -1.0), SLACK)
+    residual.expect(&expected(1.0, -1.0), setup.slack)
 }

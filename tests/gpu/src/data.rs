@@ -1,5 +1,7 @@
 //! Tensors on the host, in `f64`, and their way to the GPU and back.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use dnnbind::{
     Cudnn, Element, Input, Layout, Output,
     cudarc::driver::CudaSlice,
@@ -11,7 +13,8 @@ use crate::Outcome;
 
 /// What fills the gaps of a buffer and its end. Every element type holds it exactly.
 const UNTOUCHED: f64 = -96.0;
-const TAIL: usize = 9;
+/// Elements after the tensor. With none, compute-sanitizer sees a read of one byte too many.
+pub static TAIL: AtomicUsize = AtomicUsize::new(9);
 
 pub trait Real: Element + Default {
     /// The error allowed, as a share of the largest expected value.
@@ -100,6 +103,8 @@ pub enum Order {
     Nhwc,
     /// NCHW, with unused room after each row, plane and item.
     Gaps,
+    /// The batch varying fastest, and the last dimension slowest.
+    Reversed,
 }
 
 impl Order {
@@ -107,6 +112,10 @@ impl Order {
         match self {
             Self::Nchw => Layout::nchw(shape),
             Self::Nhwc => Layout::nhwc(shape),
+            Self::Reversed => {
+                let strides = (0..shape.len()).map(|at| shape[..at].iter().product());
+                Layout::strided(shape, &strides.collect::<Vec<_>>())
+            }
             Self::Gaps => {
                 let roomy: Vec<_> = shape.iter().map(|size| size + 1).collect();
                 Layout::strided(shape, Layout::nchw(&roomy)?.strides())
@@ -128,7 +137,8 @@ fn offsets(layout: &Layout) -> impl Iterator<Item = usize> + '_ {
 impl<T: Real> Device<T> {
     pub fn upload(cudnn: &Cudnn, host: &Host, order: Order) -> dnnbind::Result<Self> {
         let layout = order.layout(&host.shape)?;
-        let mut memory = vec![T::narrow(UNTOUCHED); layout.buffer_len() + TAIL];
+        let mut memory =
+            vec![T::narrow(UNTOUCHED); layout.buffer_len() + TAIL.load(Ordering::Relaxed)];
         for (offset, value) in offsets(&layout).zip(&host.values) {
             memory[offset] = T::narrow(*value);
         }

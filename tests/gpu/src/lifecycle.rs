@@ -72,7 +72,7 @@ pub fn threads(cudnn: &Cudnn) -> Outcome {
         Ok(thread::spawn(move || -> Outcome {
             let cudnn = moved.unwrap_or_else(|| Cudnn::new(stream))?;
             let mut report = Report::default();
-            report.operations::<f32>(&cudnn, Order::Nchw, seed << 32, 3);
+            report.operations::<f32>(&cudnn, [Order::Nchw; 2], seed << 32, 3);
             match report.failed {
                 0 => Ok(()),
                 count => Err(format!("{count} cases failed").into()),
@@ -116,7 +116,7 @@ pub fn contexts(primary: &Cudnn) -> Outcome {
     let context = Arc::downgrade(second.stream().context());
     let mut report = Report::default();
     for cudnn in [&second, primary, &second] {
-        report.operations::<f32>(cudnn, Order::Nhwc, 77, 2);
+        report.operations::<f32>(cudnn, [Order::Nhwc; 2], 77, 2);
     }
     primary.stream().synchronize()?;
     drop(second);

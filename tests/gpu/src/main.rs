@@ -1,7 +1,7 @@
 //! Holds the safe layer against plain CPU computations. It needs a GPU, and fails without one.
 //!
-//! `safe-layer` runs all. `safe-layer quick` suits compute-sanitizer: it has fewer cases, and none
-//! that measure. `safe-layer edges PROGRAM` checks the example of that name.
+//! `safe-layer` runs all. `safe-layer exact` suits compute-sanitizer: its buffers have no room
+//! to spare, and it measures nothing. `safe-layer edges PROGRAM` checks the example of that name.
 
 mod case;
 mod convolutions;
@@ -12,7 +12,7 @@ mod operations;
 mod reference;
 mod refusals;
 
-use std::{any::type_name, env, error::Error, marker::PhantomData};
+use std::{any::type_name, env, error::Error, marker::PhantomData, sync::atomic::Ordering};
 
 use dnnbind::{
     Cudnn, checked,
@@ -20,7 +20,10 @@ use dnnbind::{
 };
 
 use case::Case;
-use data::{Order, Real};
+use data::{
+    Order::{self, *},
+    Real,
+};
 
 type Failure = Box<dyn Error + Send + Sync>;
 type Outcome = Result<(), Failure>;
@@ -44,7 +47,7 @@ impl Report {
         }
     }
 
-    fn operations<T: Real>(&mut self, cudnn: &Cudnn, order: Order, seed: u64, turns: usize) {
+    fn operations<T: Real>(&mut self, cudnn: &Cudnn, orders: [Order; 2], seed: u64, turns: usize) {
         type Test<T> = fn(&mut Case<T>) -> Outcome;
         let tests: [(&str, Test<T>); 7] = [
             ("pooling", operations::pooling),
@@ -61,9 +64,10 @@ impl Report {
                 let mut case = Case {
                     cudnn,
                     rng: fastrand::Rng::with_seed(seed + turn as u64),
-                    order,
+                    order: orders[0],
+                    other_order: orders[1],
                     turn,
-                    about: format!("{name} {element} {order:?}"),
+                    about: format!("{name} {element} {orders:?}"),
                     element: PhantomData,
                 };
                 let outcome = test(&mut case);
@@ -72,10 +76,11 @@ impl Report {
                         .as_ref()
                         .is_err_and(|e| e.to_string().contains(words))
                 };
-                let is_beyond = match order {
-                    Order::Gaps => says("cuDNN has no Backward") || says("a softmax needs"),
-                    Order::Nhwc => element == "f64" && says("cuDNN has no"),
-                    Order::Nchw => false,
+                let is_beyond = match orders {
+                    [Nchw, Nchw] => false,
+                    [Nhwc, Nhwc] => element == "f64" && says("cuDNN has no"),
+                    [Gaps, Gaps] => says("cuDNN has no Backward") || says("a softmax needs"),
+                    _ => says("cuDNN has no") || says("a softmax needs"),
                 };
                 match is_beyond {
                     true => self.declined += 1,
@@ -88,19 +93,30 @@ impl Report {
 
 fn main() -> Outcome {
     let arguments: Vec<_> = env::args().skip(1).collect();
-    let quick = match &arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+    let exact = match &arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         [] => false,
-        ["quick"] => true,
+        ["exact"] => true,
         ["edges", example] => return edges::check(example),
-        _ => return Err("usage: safe-layer [quick | edges PROGRAM]".into()),
+        _ => return Err("usage: safe-layer [exact | edges PROGRAM]".into()),
     };
+    if exact {
+        data::TAIL.store(0, Ordering::Relaxed);
+    }
     let cudnn = Cudnn::on_device(0)?;
-    let (mut report, turns) = (Report::default(), if quick { 9 } else { 36 });
-    for (seed, order) in [(0, Order::Nchw), (1000, Order::Nhwc), (2000, Order::Gaps)] {
-        report.operations::<f16>(&cudnn, order, seed, turns);
-        report.operations::<bf16>(&cudnn, order, seed + 100, turns);
-        report.operations::<f32>(&cudnn, order, seed + 200, turns);
-        report.operations::<f64>(&cudnn, order, seed + 300, turns);
+    let (mut report, turns) = (Report::default(), if exact { 18 } else { 36 });
+    let alike = [Nchw, Nhwc, Gaps, Reversed].map(|order| [order; 2]);
+    let mixed = [
+        [Nchw, Nhwc],
+        [Nhwc, Nchw],
+        [Gaps, Nhwc],
+        [Nhwc, Gaps],
+        [Nchw, Reversed],
+    ];
+    for (seed, orders) in (0..).step_by(1000).zip(alike.into_iter().chain(mixed)) {
+        report.operations::<f16>(&cudnn, orders, seed, turns);
+        report.operations::<bf16>(&cudnn, orders, seed + 100, turns);
+        report.operations::<f32>(&cudnn, orders, seed + 200, turns);
+        report.operations::<f64>(&cudnn, orders, seed + 300, turns);
     }
     report.record("bad tensors", refusals::tensors(&cudnn));
     report.record("bad settings", refusals::settings(&cudnn));
@@ -108,7 +124,7 @@ fn main() -> Outcome {
     report.record("threads", lifecycle::threads(&cudnn));
     report.record("contexts", lifecycle::contexts(&cudnn));
     report.record("views", lifecycle::views(&cudnn));
-    if !quick {
+    if !exact {
         report.record("timing", lifecycle::timing(&cudnn));
         report.record("leaks", lifecycle::leaks(&cudnn));
     }

@@ -48,9 +48,11 @@ pub fn pooling<T: Real>(case: &mut Case<T>) -> Outcome {
     let dy = case.random(&[&shape[..2], &g.steps(&shape)].concat());
     let [y, dx] = reference::pooling(&g, pool, &x, &dy);
 
-    let (cudnn, x, dy) = (case.cudnn, case.upload(&x)?, case.upload(&dy)?);
+    let (cudnn, x) = (case.cudnn, case.upload(&x)?);
+    case.cross();
     case.check(&y, 1.0, |y| cudnn.pooling_forward(&pooling, x.read(), y))?;
-    let y = case.upload(&y)?;
+    let (y, dy) = (case.upload(&y)?, case.upload(&dy)?);
+    case.cross();
     case.note("backward");
     case.check(&dx, 2.0, |dx| {
         cudnn.pooling_backward(&pooling, x.read(), y.read(), dy.read(), dx)
@@ -64,12 +66,14 @@ pub fn activation<T: Real>(case: &mut Case<T>) -> Outcome {
     let dx = x.zip(&dy, |x, dy| dy * reference::slope(kind, x));
 
     let mut in_place = case.upload(&x)?;
-    let (cudnn, x, dy) = (case.cudnn, case.upload(&x)?, case.upload(&dy)?);
+    let (cudnn, x) = (case.cudnn, case.upload(&x)?);
+    case.cross();
     case.check(&y, 1.0, |y| cudnn.activation_forward(kind, x.read(), y))?;
     case.note("in place");
     cudnn.activation_in_place(kind, in_place.write())?;
     in_place.expect(&y, 1.0)?;
-    let y = case.upload(&y)?;
+    case.cross();
+    let (y, dy) = (case.upload(&y)?, case.upload(&dy)?);
     case.note("backward");
     case.check(&dx, 1.0, |dx| {
         cudnn.activation_backward(kind, x.read(), y.read(), dy.read(), dx)
@@ -143,6 +147,7 @@ pub fn reduction<T: Real>(case: &mut Case<T>) -> Outcome {
     }
 
     let (cudnn, input) = (case.cudnn, case.upload(&x)?);
+    case.cross();
     case.check(&y, 1.0, |y| cudnn.reduce(kind, input.read(), y))?;
     if !matches!(kind, Min | Max | AbsMax) {
         return Ok(());

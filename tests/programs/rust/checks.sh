@@ -4,7 +4,7 @@ check ./example-pooling
 check ./example-own_kernel
 check ./safe-layer edges ./example-edges
 if command -v compute-sanitizer >/dev/null; then
-  check compute-sanitizer --error-exitcode 1 ./safe-layer quick
+  check compute-sanitizer --error-exitcode 1 ./safe-layer exact
 else
   echo "NOT RUN: the safe layer under compute-sanitizer, which is not on the PATH"
 fi

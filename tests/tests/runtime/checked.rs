@@ -135,7 +135,9 @@ fn trial(function: &ItemFn) -> String {
         FnArg::Typed(input) => match &*input.ty {
             Type::Reference(to) if matches!(*to.elem, Type::Slice(_)) => quote!(&mut pool.slice()),
             Type::Reference(_) => quote!(&mut *pool.borrow()?),
-            ty if ["Descriptor", "Pack", "Plan"].iter().any(|end| text(ty).ends_with(end)) =>
+            ty if ["Descriptor", "Pack", "Plan"]
+                .iter()
+                .any(|end| text(ty).ends_with(end)) =>
             {
                 quote!(pool.take()?)
             }

@@ -100,7 +100,7 @@ const MISUSES: &[(&str, &str, [&str; 2])] = &[
     ),
     // Types.
     (
-        "E0277",
+        "E0308",
         "let mut z = c.stream().alloc_zeros::<f64>(8)?; c.activation_forward(Relu, l.read(&x), l.write(&mut z))?;",
         ["f64", "f32"],
     ),
