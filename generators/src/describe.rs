@@ -1,4 +1,4 @@
-//! Documentation lines, made from the IR's facts alone.
+//! Documentation, made from the IR's facts, and from the header's comments where it has them.
 
 use dnnbind_headers::ir::{Direction, Info, Item, Kind, Member, Notes, Signature, Spelling};
 
@@ -11,7 +11,7 @@ pub(crate) fn plain(text: &str) -> String {
 }
 
 pub(crate) fn release(info: &Info) -> String {
-    plain(&format!("{} {}", info.title, info.version))
+    plain(format!("{} {}", info.title, info.version).trim())
 }
 
 pub(crate) fn item(item: &Item) -> String {
@@ -43,16 +43,50 @@ pub(crate) fn item(item: &Item) -> String {
     for target in &item.absent_on {
         text += &format!(" {target} lacks it.");
     }
-    text + &history(&item.notes)
+    with_comment(text + &history(&item.notes), &item.notes.comment)
 }
 
 pub(crate) fn member(member: &Member) -> String {
-    format!(
+    let summary = format!(
         "`{}` is {}.{}",
         member.name,
         member.value.0,
         history(&member.notes)
-    )
+    );
+    with_comment(summary, &member.notes.comment)
+}
+
+/// Adds the header's own words, in a block that no documentation tool runs or follows links in.
+pub(crate) fn with_comment(summary: String, comment: &str) -> String {
+    match cleaned(comment) {
+        text if text.is_empty() => summary,
+        text => format!("{summary}\n\n```text\n{text}\n```"),
+    }
+}
+
+/// The header's words, without the characters that end a comment or reorder text on the screen.
+fn cleaned(comment: &str) -> String {
+    let is_unsafe =
+        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let clean = |line: &str| {
+        line.replace(is_unsafe, " ")
+            .replace("```", "'''")
+            .trim_end()
+            .to_owned()
+    };
+    comment.lines().map(clean).collect::<Vec<_>>().join("\n")
+}
+
+/// The header's words as a comment whose lines start with `mark`.
+pub(crate) fn quoted(mark: &str, comment: &str) -> Vec<String> {
+    commented(mark, &cleaned(comment))
+}
+
+/// `text` as a comment whose lines start with `mark`.
+pub(crate) fn commented(mark: &str, text: &str) -> Vec<String> {
+    text.lines()
+        .map(|line| format!("{mark} {line}").trim_end().to_owned())
+        .collect()
 }
 
 /// What to tell someone who uses a deprecated item.

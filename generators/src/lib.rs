@@ -9,7 +9,7 @@ mod layout;
 mod rust;
 mod shared;
 
-use std::fmt::Write;
+use std::{collections::HashSet, fmt::Write, sync::OnceLock};
 
 use dnnbind_headers::ir::{Library, Skipped};
 
@@ -37,12 +37,60 @@ pub struct Bindings {
     pub skipped: Vec<(String, Skipped)>,
 }
 
+/// Choices about the output.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// Names the crate and the shard after the one library, and puts it at the crate's root.
+    pub own_package: bool,
+    /// Leaves out the names of an earlier Crystal binding, such as `DataTypeT::X_DataFloat`.
+    pub crystal_no_old_names: bool,
+    /// Names for Crystal's `lib` blocks, each as `LIBRARY=NAME`, or as `NAME` for the first library.
+    pub crystal_libs: Vec<String>,
+}
+
+/// An option whose value cannot be used.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot name a Crystal lib by {value:?}: {cause}")]
+pub struct OptionError {
+    value: String,
+    cause: String,
+}
+
 /// Writes bindings for `libraries`, which can then be used together in one program.
 pub fn generate(language: Language, libraries: &[Library]) -> Bindings {
+    emit(
+        language,
+        libraries,
+        None,
+        &crystal::Settings::new(libraries),
+    )
+}
+
+/// The same as [`generate`], with choices.
+pub fn generate_with(
+    language: Language,
+    libraries: &[Library],
+    options: &Options,
+) -> Result<Bindings, OptionError> {
+    let settings = crystal::Settings::new(libraries).with(libraries, options)?;
+    let own = match libraries {
+        [only] if options.own_package => Some(only.info.name.as_str()),
+        _ => None,
+    };
+    Ok(emit(language, libraries, own, &settings))
+}
+
+fn emit(
+    language: Language,
+    libraries: &[Library],
+    package: Option<&str>,
+    settings: &crystal::Settings,
+) -> Bindings {
     let mut bindings = match language {
-        Language::Rust => rust::emit(libraries),
+        Language::Rust => rust::emit(libraries, package),
         Language::Fasm => fasm::emit(libraries),
-        Language::Crystal => crystal::emit(libraries),
+        Language::Crystal => crystal::emit(libraries, package, settings),
     };
     let report = skipped_report(libraries, &bindings.skipped);
     bindings.files.add("SKIPPED.txt", "#", report);
@@ -63,7 +111,8 @@ fn skipped_report(libraries: &[Library], by_language: &[(String, Skipped)]) -> S
         let _ = writeln!(text, "\n{}", describe::release(info));
         let more = by_language.iter().filter(|(name, _)| *name == info.name);
         for each in skipped.iter().chain(more.map(|(_, each)| each)) {
-            let _ = writeln!(text, "  {} ({}): {}", each.name, each.header, each.reason);
+            let line = format!("  {} ({}): {}", each.name, each.header, each.reason);
+            let _ = writeln!(text, "{}", line.replace(char::is_control, "?"));
         }
     }
     text
@@ -71,4 +120,25 @@ fn skipped_report(libraries: &[Library], by_language: &[(String, Skipped)]) -> S
 
 fn render(template: &impl askama::Template) -> String {
     template.render().expect("views hold only plain text") + "\n"
+}
+
+/// A set of words, written as one string, that is quick to look in.
+struct WordSet {
+    text: &'static str,
+    words: OnceLock<HashSet<&'static str>>,
+}
+
+impl WordSet {
+    const fn new(text: &'static str) -> Self {
+        Self {
+            text,
+            words: OnceLock::new(),
+        }
+    }
+
+    fn contains(&self, word: &str) -> bool {
+        self.words
+            .get_or_init(|| self.text.split_whitespace().collect())
+            .contains(word)
+    }
 }

@@ -3,8 +3,10 @@
 pub mod inventory;
 pub mod probe;
 pub mod programs;
+pub mod random;
 pub mod recorder;
 pub mod runtime;
+pub mod shard;
 mod subject;
 pub mod tools;
 

@@ -1,13 +1,12 @@
 //! Structs and unions. Crystal has no way to ask for an alignment, so padding stands in for it.
 
-use dnnbind_headers::ir::{Index, Naming, PerTarget, Record, Target, Type};
+use dnnbind_headers::ir::{Index, Naming, PerTarget, Record, Scalar, Target, Type};
 
 use super::{
-    names::Scope,
+    names,
     types::{Types, per_target},
-    words::Words,
 };
-use crate::layout;
+use crate::{describe, layout};
 
 /// The most that Crystal aligns anything to in all its versions.
 const MOST_ALIGNMENT: u64 = 8;
@@ -76,15 +75,20 @@ impl Shape {
             let line = |target| format!("_align : UInt{}[0]", self.raised.on(target) * 8);
             lines.push(per_target(&PerTarget::from_fn(line)));
         }
-        let mut scope = Scope::default();
+        let names = names::fields(record, naming);
         for (at, gap) in self.padding.iter().enumerate() {
             if *gap != PerTarget::All(0) {
                 let line = |target| format!("_padding{at} : UInt8[{}]", gap.on(target));
                 lines.push(per_target(&PerTarget::from_fn(line)));
             }
             if let Some(field) = record.fields.get(at) {
-                let name = scope.claim_local(&Words::of(&field.name, naming));
-                lines.push(format!("{name} : {}", types.spell(&field.ty)));
+                lines.extend(describe::quoted("#", &field.comment));
+                // Crystal gives a union that has only `Bool`s the size 0.
+                let ty = match types.index.resolve(&field.ty) {
+                    Type::Scalar(Scalar::Bool) if record.union => "UInt8".to_owned(),
+                    _ => types.spell(&field.ty),
+                };
+                lines.push(format!("{} : {ty}", names[at]));
             }
         }
         lines

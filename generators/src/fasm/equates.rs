@@ -11,6 +11,7 @@ struct Equate {
     operator: &'static str,
     value: String,
     remark: Option<String>,
+    comment: Vec<String>,
 }
 
 struct Group {
@@ -28,7 +29,7 @@ struct Equates<'a> {
     /// The system whose shared types this file needs.
     shared: Option<&'a str>,
     groups: &'a [Group],
-    structures: Vec<Structure<'a>>,
+    structures: Vec<Structure>,
 }
 
 #[derive(Template)]
@@ -120,6 +121,7 @@ impl Equate {
             operator,
             value,
             remark,
+            comment: describe::quoted(";", &notes.comment),
         }
     }
 }

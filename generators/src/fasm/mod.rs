@@ -107,7 +107,10 @@ fn add_library(bindings: &mut Bindings, library: &Library, shared: &Shared) {
     if let Some((_, text)) = helpers {
         files.add(format!("macro/{name}_helpers.inc"), ";", text);
     }
-    for (target, system) in SYSTEMS {
+    for (target, system) in SYSTEMS
+        .into_iter()
+        .filter(|(t, _)| !library.info.unread.contains(t))
+    {
         let names = &library.info.files;
         let file = equates::string(if target == Target::Win64 {
             &names.windows

@@ -2,11 +2,12 @@
 
 use dnnbind_headers::ir::{Extent, Index, Item, Kind, Record, Target, Type};
 
+use super::names::type_name;
 use crate::{describe, layout};
 
-pub(super) struct Structure<'a> {
-    pub name: &'a str,
-    pub description: String,
+pub(super) struct Structure {
+    pub name: String,
+    pub description: Vec<String>,
     /// The macro's parameters: an initial value for each field that can take one.
     pub params: String,
     pub body: Vec<String>,
@@ -16,8 +17,8 @@ pub(super) struct Structure<'a> {
     pub size: u64,
 }
 
-impl<'a> Structure<'a> {
-    pub fn of(item: &'a Item, index: &Index<'a>, target: Target) -> Option<Self> {
+impl Structure {
+    pub fn of<'a>(item: &'a Item, index: &Index<'a>, target: Target) -> Option<Self> {
         let Extent { size, align } = index.item_extent(item, target)?;
         let mut writer = Writer {
             index,
@@ -31,7 +32,7 @@ impl<'a> Structure<'a> {
                 has_fields = true;
                 // The instance that gives `T.field` has no label, since `T` can be an instruction.
                 writer.lines.extend([
-                    format!("if ~ . eq {}", item.name),
+                    format!("if ~ . eq {}", type_name(&item.name)),
                     "  label .".into(),
                     "end if".into(),
                 ]);
@@ -41,8 +42,10 @@ impl<'a> Structure<'a> {
                 match index.definition(ty).filter(|_| index.record(ty).is_some()) {
                     Some(record) => {
                         has_fields = true;
-                        writer.params.push("values&".to_owned());
-                        writer.lines.push(format!(". {} values", record.name));
+                        writer.params.push("values?&".to_owned());
+                        writer
+                            .lines
+                            .push(format!(". {} values?", type_name(&record.name)));
                     }
                     None => writer.field(".", ty, "", true),
                 }
@@ -50,8 +53,8 @@ impl<'a> Structure<'a> {
             _ => writer.scalar(".", size, "", true),
         }
         Some(Self {
-            name: &item.name,
-            description: describe::item(item),
+            name: type_name(&item.name),
+            description: describe::commented(";", &describe::item(item)),
             params: writer.params.join(","),
             body: writer.lines,
             align,
@@ -87,6 +90,8 @@ impl<'a> Writer<'_, 'a> {
                 end = offset + layout::extent(self.index, &field.ty, self.target).size;
             }
             let takes_values = takes_values && !overlaid;
+            self.lines
+                .extend(describe::quoted(&format!("{inner};"), &field.comment));
             match self.index.record(&field.ty).filter(|_| field.unnamed) {
                 Some(unnamed) => self.fields(unnamed, &inner, takes_values),
                 None => self.field(&format!(".{}", field.name), &field.ty, &inner, takes_values),
@@ -117,7 +122,7 @@ impl<'a> Writer<'_, 'a> {
             } else {
                 String::new()
             };
-            let line = format!("{indent}{label} {} {value}", item.name);
+            let line = format!("{indent}{label} {} {value}", type_name(&item.name));
             self.lines.push(line.trim_end().to_owned());
         } else {
             self.scalar(label, size, indent, takes_value);
@@ -135,7 +140,7 @@ impl<'a> Writer<'_, 'a> {
     }
 
     fn param(&mut self, default: &str) -> String {
-        let name = format!("v{}", self.params.len() + 1);
+        let name = format!("v{}?", self.params.len() + 1);
         self.params.push(format!("{name}{default}"));
         name
     }

@@ -1,4 +1,4 @@
-//! The Rust emitter: the package `dnnbind-sys`.
+//! The Rust emitter: the package `dnnbind-sys`, or `NAME-sys` for one library.
 
 pub(crate) mod module;
 mod plan;
@@ -20,23 +20,26 @@ struct LibraryView<'a> {
 #[template(path = "rust/templates/Cargo.toml.jinja", escape = "none")]
 struct Manifest<'a> {
     version: &'a str,
+    package: Option<&'a str>,
     libraries: &'a [LibraryView<'a>],
 }
 
 #[derive(Template)]
 #[template(path = "rust/templates/lib.rs.jinja", escape = "none")]
 struct CrateRoot<'a> {
+    package: Option<&'a str>,
     libraries: &'a [LibraryView<'a>],
 }
 
-pub(crate) fn emit(libraries: &[Library]) -> Bindings {
+pub(crate) fn emit(libraries: &[Library], package: Option<&str>) -> Bindings {
     let mut bindings = Bindings::default();
     let shared = Shared::find(libraries);
     for library in libraries {
         let name = &library.info.name;
         let mut module = Module::new(&library.items);
         let text = module.of_library(library, &shared);
-        bindings.files.add(format!("src/{name}.rs"), "//", text);
+        let file = if package.is_some() { "bindings" } else { name };
+        bindings.files.add(format!("src/{file}.rs"), "//", text);
         let skipped = module.skipped.into_iter();
         bindings
             .skipped
@@ -54,9 +57,21 @@ pub(crate) fn emit(libraries: &[Library]) -> Bindings {
     });
     let libraries = &views.collect::<Vec<_>>();
     let version = env!("CARGO_PKG_VERSION");
-    files.add("Cargo.toml", "#", render(&Manifest { version, libraries }));
+    files.add(
+        "Cargo.toml",
+        "#",
+        render(&Manifest {
+            version,
+            package,
+            libraries,
+        }),
+    );
     files.add("rustfmt.toml", "#", "disable_all_formatting = true");
-    files.add("src/lib.rs", "//", render(&CrateRoot { libraries }));
+    files.add(
+        "src/lib.rs",
+        "//",
+        render(&CrateRoot { package, libraries }),
+    );
     for (name, text) in plan::LOADER {
         files.add(format!("src/loader/{name}"), "//", text);
     }

@@ -7,20 +7,23 @@ use dnnbind_headers::ir::{
     Value,
 };
 use proc_macro2::{Literal, TokenStream};
-use quote::{format_ident, quote};
+use quote::quote;
 
 use super::{
     records,
-    types::{callback, item_name, local_name, number, per_target, returns, rust_type, scalar},
+    types::{
+        callback, condition, doc_lines, item_name, local_name, number, per_target, returns,
+        rust_type, scalar,
+    },
 };
 use crate::{describe, layout, shared::Shared};
 
-const IMPORTS: &str = "#[allow(unused_imports)]\nuse core::{ffi::*, mem::offset_of};\n";
+const IMPORTS: &str = "#[allow(unused_imports)]\nuse ::core::{ffi::*, mem::offset_of};\n";
 
 pub(super) struct Module<'a> {
     index: Index<'a>,
     /// Names that a parameter cannot have, since Rust would read them as patterns.
-    patterns: HashSet<&'a str>,
+    patterns: HashSet<String>,
     status: Option<&'a str>,
     pub skipped: Vec<Skipped>,
 }
@@ -30,11 +33,13 @@ impl<'a> Module<'a> {
         let values = items
             .iter()
             .filter(|i| matches!(i.kind, Kind::Enum(_) | Kind::Constant(_)));
-        let names = values.flat_map(Item::declared_names);
+        let names = values
+            .flat_map(Item::declared_names)
+            .map(|name| item_name(name).to_string());
         Self {
             index: Index::new(items),
             patterns: names
-                .chain(["Some", "None", "Ok", "Err", "LIBRARY", "SYMBOL"])
+                .chain(["Some", "None", "Ok", "Err", "LIBRARY", "SYMBOL"].map(String::from))
                 .collect(),
             status: None,
             skipped: Vec::new(),
@@ -64,6 +69,13 @@ impl<'a> Module<'a> {
             heading += &format!("//!\n//! Its manual is at <{}>.\n", describe::plain(manual));
         }
         let mut sections = vec![heading, IMPORTS.to_owned()];
+        for &target in &info.unread {
+            let (condition, message) = (
+                condition(target),
+                format!("{} has no bindings for {target}", info.name),
+            );
+            sections.push(pretty(quote!(#[cfg(#condition)] compile_error!(#message);)));
+        }
 
         let (borrowed, own): (Vec<_>, Vec<_>) = library.items.iter().partition(|i| shared.has(i));
         if !borrowed.is_empty() {
@@ -103,10 +115,13 @@ impl<'a> Module<'a> {
                 self.skipped.push(item.skipped(reason));
                 return None;
             }
-            Kind::Constant(constant) => pretty(per_target(|target| {
-                let (ty, value) = self.constant(constant, target);
-                quote!(#attributes pub const #name: #ty = #value;)
-            })),
+            Kind::Constant(constant) => pretty(per_target(
+                |target| constant.value.on(target),
+                |target| {
+                    let (ty, value) = self.constant(constant, target);
+                    quote!(#attributes pub const #name: #ty = #value;)
+                },
+            )),
         })
     }
 
@@ -200,13 +215,19 @@ impl<'a> Module<'a> {
     }
 
     fn function(&self, item: &Item, function: &Function) -> TokenStream {
+        let mut taken = HashSet::new();
         let params = function.signature.params.iter().enumerate();
         let params = params.map(|(at, param)| {
-            let name = match param.name.as_deref() {
-                Some(name) if self.patterns.contains(name) => format_ident!("{name}_"),
-                Some(name) => local_name(name),
-                None => format_ident!("unnamed{}", at + 1),
-            };
+            let mut name = param
+                .name
+                .clone()
+                .unwrap_or_else(|| format!("unnamed{}", at + 1));
+            while self.patterns.contains(&local_name(&name).to_string())
+                || !taken.insert(name.clone())
+            {
+                name.push('_');
+            }
+            let name = local_name(&name);
             let ty = rust_type(&param.ty);
             quote!(#name: #ty)
         });
@@ -218,7 +239,7 @@ impl<'a> Module<'a> {
 }
 
 fn attributes(description: String, notes: &Notes) -> TokenStream {
-    let doc = format!(" {description}");
+    let doc = doc_lines(&description);
     let deprecated = notes.deprecated.then(|| match &notes.replacement {
         Some(name) => {
             let note = format!("use `{name}`");
@@ -226,7 +247,7 @@ fn attributes(description: String, notes: &Notes) -> TokenStream {
         }
         None => quote!(#[deprecated]),
     });
-    quote!(#[doc = #doc] #deprecated)
+    quote!(#doc #deprecated)
 }
 
 pub(crate) fn pretty(tokens: TokenStream) -> String {

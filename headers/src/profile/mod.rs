@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use crate::{
     Error,
-    ir::{Files, Loading, Naming, Safety, Status, check_library_name},
+    ir::{Files, Loading, Memory, Naming, Safety, Status, check_library_name},
     source::{Tree, text},
     versioned,
 };
@@ -31,6 +31,7 @@ pub struct Profile {
     title: Option<String>,
     pub(crate) manual: Option<String>,
     pub(crate) status: Option<Status>,
+    pub(crate) memory: Option<Memory>,
     #[serde(default)]
     pub(crate) source: Source,
     files: Option<Files>,

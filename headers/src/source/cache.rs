@@ -73,6 +73,13 @@ impl Cache {
         Ok(self.unpacked(name, registry, wheel)?.join(folder))
     }
 
+    /// Downloads a wheel that is not pinned yet, and returns its SHA-256.
+    pub fn wheel_hash(&self, package: &str, tag: &str) -> Result<String, Error> {
+        fs::create_dir_all(&self.root).map_err(Error::io(&self.root))?;
+        let staging = tempfile::tempdir_in(&self.root).map_err(Error::io(&self.root))?;
+        download::wheel_hash(package, tag, staging.path())
+    }
+
     fn unpacked(&self, package: &str, registry: Registry, wheel: &Wheel) -> Result<PathBuf, Error> {
         // With the hash in the name, a changed pin cannot be served from an older download.
         let name = package.replace("==", "-");

@@ -103,6 +103,13 @@ impl Pin {
         Self::read(|file| &file.older)
     }
 
+    /// Whether a package of it comes from conda-forge.
+    pub fn needs_micromamba(&self) -> bool {
+        self.packages
+            .iter()
+            .any(|(_, package)| matches!(package.registry, Registry::CondaForge))
+    }
+
     /// The binaries that only tests load. They have no snapshot.
     pub fn for_tests() -> Result<Vec<Self>, Error> {
         Self::read(|file| &file.testing)

@@ -901,16 +901,16 @@ cudaTextureType2DLayered      = 242
 cudaTextureTypeCubemapLayered = 252
 
 ; `cudaRoundMode` is an enum from `device_types.h`.
-struc cudaRoundMode v1:? { . dd v1 }
+struc cudaRoundMode v1?:? { . dd v1? }
 sizeof.cudaRoundMode = 4
 alignof.cudaRoundMode = 4
 
 ; `char1` is a struct from `vector_types.h`.
-struc char1 v1:? {
+struc char1 v1?:? {
   if ~ . eq char1
     label .
   end if
-  .x db v1
+  .x db v1?
 }
 virtual at 0
   char1 char1
@@ -919,11 +919,11 @@ end virtual
 alignof.char1 = 1
 
 ; `uchar1` is a struct from `vector_types.h`.
-struc uchar1 v1:? {
+struc uchar1 v1?:? {
   if ~ . eq uchar1
     label .
   end if
-  .x db v1
+  .x db v1?
 }
 virtual at 0
   uchar1 uchar1
@@ -932,12 +932,12 @@ end virtual
 alignof.uchar1 = 1
 
 ; `char2` is a struct from `vector_types.h`.
-struc char2 v1:?,v2:? {
+struc char2 v1?:?,v2?:? {
   if ~ . eq char2
     label .
   end if
-  .x db v1
-  .y db v2
+  .x db v1?
+  .y db v2?
 }
 virtual at 0
   char2 char2
@@ -946,12 +946,12 @@ end virtual
 alignof.char2 = 2
 
 ; `uchar2` is a struct from `vector_types.h`.
-struc uchar2 v1:?,v2:? {
+struc uchar2 v1?:?,v2?:? {
   if ~ . eq uchar2
     label .
   end if
-  .x db v1
-  .y db v2
+  .x db v1?
+  .y db v2?
 }
 virtual at 0
   uchar2 uchar2
@@ -960,13 +960,13 @@ end virtual
 alignof.uchar2 = 2
 
 ; `char3` is a struct from `vector_types.h`.
-struc char3 v1:?,v2:?,v3:? {
+struc char3 v1?:?,v2?:?,v3?:? {
   if ~ . eq char3
     label .
   end if
-  .x db v1
-  .y db v2
-  .z db v3
+  .x db v1?
+  .y db v2?
+  .z db v3?
 }
 virtual at 0
   char3 char3
@@ -975,13 +975,13 @@ end virtual
 alignof.char3 = 1
 
 ; `uchar3` is a struct from `vector_types.h`.
-struc uchar3 v1:?,v2:?,v3:? {
+struc uchar3 v1?:?,v2?:?,v3?:? {
   if ~ . eq uchar3
     label .
   end if
-  .x db v1
-  .y db v2
-  .z db v3
+  .x db v1?
+  .y db v2?
+  .z db v3?
 }
 virtual at 0
   uchar3 uchar3
@@ -990,14 +990,14 @@ end virtual
 alignof.uchar3 = 1
 
 ; `char4` is a struct from `vector_types.h`.
-struc char4 v1:?,v2:?,v3:?,v4:? {
+struc char4 v1?:?,v2?:?,v3?:?,v4?:? {
   if ~ . eq char4
     label .
   end if
-  .x db v1
-  .y db v2
-  .z db v3
-  .w db v4
+  .x db v1?
+  .y db v2?
+  .z db v3?
+  .w db v4?
 }
 virtual at 0
   char4 char4
@@ -1006,14 +1006,14 @@ end virtual
 alignof.char4 = 4
 
 ; `uchar4` is a struct from `vector_types.h`.
-struc uchar4 v1:?,v2:?,v3:?,v4:? {
+struc uchar4 v1?:?,v2?:?,v3?:?,v4?:? {
   if ~ . eq uchar4
     label .
   end if
-  .x db v1
-  .y db v2
-  .z db v3
-  .w db v4
+  .x db v1?
+  .y db v2?
+  .z db v3?
+  .w db v4?
 }
 virtual at 0
   uchar4 uchar4
@@ -1022,11 +1022,11 @@ end virtual
 alignof.uchar4 = 4
 
 ; `short1` is a struct from `vector_types.h`.
-struc short1 v1:? {
+struc short1 v1?:? {
   if ~ . eq short1
     label .
   end if
-  .x dw v1
+  .x dw v1?
 }
 virtual at 0
   short1 short1
@@ -1035,11 +1035,11 @@ end virtual
 alignof.short1 = 2
 
 ; `ushort1` is a struct from `vector_types.h`.
-struc ushort1 v1:? {
+struc ushort1 v1?:? {
   if ~ . eq ushort1
     label .
   end if
-  .x dw v1
+  .x dw v1?
 }
 virtual at 0
   ushort1 ushort1
@@ -1048,12 +1048,12 @@ end virtual
 alignof.ushort1 = 2
 
 ; `short2` is a struct from `vector_types.h`.
-struc short2 v1:?,v2:? {
+struc short2 v1?:?,v2?:? {
   if ~ . eq short2
     label .
   end if
-  .x dw v1
-  .y dw v2
+  .x dw v1?
+  .y dw v2?
 }
 virtual at 0
   short2 short2
@@ -1062,12 +1062,12 @@ end virtual
 alignof.short2 = 4
 
 ; `ushort2` is a struct from `vector_types.h`.
-struc ushort2 v1:?,v2:? {
+struc ushort2 v1?:?,v2?:? {
   if ~ . eq ushort2
     label .
   end if
-  .x dw v1
-  .y dw v2
+  .x dw v1?
+  .y dw v2?
 }
 virtual at 0
   ushort2 ushort2
@@ -1076,13 +1076,13 @@ end virtual
 alignof.ushort2 = 4
 
 ; `short3` is a struct from `vector_types.h`.
-struc short3 v1:?,v2:?,v3:? {
+struc short3 v1?:?,v2?:?,v3?:? {
   if ~ . eq short3
     label .
   end if
-  .x dw v1
-  .y dw v2
-  .z dw v3
+  .x dw v1?
+  .y dw v2?
+  .z dw v3?
 }
 virtual at 0
   short3 short3
@@ -1091,13 +1091,13 @@ end virtual
 alignof.short3 = 2
 
 ; `ushort3` is a struct from `vector_types.h`.
-struc ushort3 v1:?,v2:?,v3:? {
+struc ushort3 v1?:?,v2?:?,v3?:? {
   if ~ . eq ushort3
     label .
   end if
-  .x dw v1
-  .y dw v2
-  .z dw v3
+  .x dw v1?
+  .y dw v2?
+  .z dw v3?
 }
 virtual at 0
   ushort3 ushort3
@@ -1106,14 +1106,14 @@ end virtual
 alignof.ushort3 = 2
 
 ; `short4` is a struct from `vector_types.h`.
-struc short4 v1:?,v2:?,v3:?,v4:? {
+struc short4 v1?:?,v2?:?,v3?:?,v4?:? {
   if ~ . eq short4
     label .
   end if
-  .x dw v1
-  .y dw v2
-  .z dw v3
-  .w dw v4
+  .x dw v1?
+  .y dw v2?
+  .z dw v3?
+  .w dw v4?
 }
 virtual at 0
   short4 short4
@@ -1122,14 +1122,14 @@ end virtual
 alignof.short4 = 8
 
 ; `ushort4` is a struct from `vector_types.h`.
-struc ushort4 v1:?,v2:?,v3:?,v4:? {
+struc ushort4 v1?:?,v2?:?,v3?:?,v4?:? {
   if ~ . eq ushort4
     label .
   end if
-  .x dw v1
-  .y dw v2
-  .z dw v3
-  .w dw v4
+  .x dw v1?
+  .y dw v2?
+  .z dw v3?
+  .w dw v4?
 }
 virtual at 0
   ushort4 ushort4
@@ -1138,11 +1138,11 @@ end virtual
 alignof.ushort4 = 8
 
 ; `int1` is a struct from `vector_types.h`.
-struc int1 v1:? {
+struc int1 v1?:? {
   if ~ . eq int1
     label .
   end if
-  .x dd v1
+  .x dd v1?
 }
 virtual at 0
   int1 int1
@@ -1151,11 +1151,11 @@ end virtual
 alignof.int1 = 4
 
 ; `uint1` is a struct from `vector_types.h`.
-struc uint1 v1:? {
+struc uint1 v1?:? {
   if ~ . eq uint1
     label .
   end if
-  .x dd v1
+  .x dd v1?
 }
 virtual at 0
   uint1 uint1
@@ -1164,12 +1164,12 @@ end virtual
 alignof.uint1 = 4
 
 ; `int2` is a struct from `vector_types.h`.
-struc int2 v1:?,v2:? {
+struc int2 v1?:?,v2?:? {
   if ~ . eq int2
     label .
   end if
-  .x dd v1
-  .y dd v2
+  .x dd v1?
+  .y dd v2?
 }
 virtual at 0
   int2 int2
@@ -1178,12 +1178,12 @@ end virtual
 alignof.int2 = 8
 
 ; `uint2` is a struct from `vector_types.h`.
-struc uint2 v1:?,v2:? {
+struc uint2 v1?:?,v2?:? {
   if ~ . eq uint2
     label .
   end if
-  .x dd v1
-  .y dd v2
+  .x dd v1?
+  .y dd v2?
 }
 virtual at 0
   uint2 uint2
@@ -1192,13 +1192,13 @@ end virtual
 alignof.uint2 = 8
 
 ; `int3` is a struct from `vector_types.h`.
-struc int3 v1:?,v2:?,v3:? {
+struc int3 v1?:?,v2?:?,v3?:? {
   if ~ . eq int3
     label .
   end if
-  .x dd v1
-  .y dd v2
-  .z dd v3
+  .x dd v1?
+  .y dd v2?
+  .z dd v3?
 }
 virtual at 0
   int3 int3
@@ -1207,13 +1207,13 @@ end virtual
 alignof.int3 = 4
 
 ; `uint3` is a struct from `vector_types.h`.
-struc uint3 v1:?,v2:?,v3:? {
+struc uint3 v1?:?,v2?:?,v3?:? {
   if ~ . eq uint3
     label .
   end if
-  .x dd v1
-  .y dd v2
-  .z dd v3
+  .x dd v1?
+  .y dd v2?
+  .z dd v3?
 }
 virtual at 0
   uint3 uint3
@@ -1222,14 +1222,14 @@ end virtual
 alignof.uint3 = 4
 
 ; `int4` is a struct from `vector_types.h`.
-struc int4 v1:?,v2:?,v3:?,v4:? {
+struc int4 v1?:?,v2?:?,v3?:?,v4?:? {
   if ~ . eq int4
     label .
   end if
-  .x dd v1
-  .y dd v2
-  .z dd v3
-  .w dd v4
+  .x dd v1?
+  .y dd v2?
+  .z dd v3?
+  .w dd v4?
 }
 virtual at 0
   int4 int4
@@ -1238,14 +1238,14 @@ end virtual
 alignof.int4 = 16
 
 ; `uint4` is a struct from `vector_types.h`.
-struc uint4 v1:?,v2:?,v3:?,v4:? {
+struc uint4 v1?:?,v2?:?,v3?:?,v4?:? {
   if ~ . eq uint4
     label .
   end if
-  .x dd v1
-  .y dd v2
-  .z dd v3
-  .w dd v4
+  .x dd v1?
+  .y dd v2?
+  .z dd v3?
+  .w dd v4?
 }
 virtual at 0
   uint4 uint4
@@ -1254,11 +1254,11 @@ end virtual
 alignof.uint4 = 16
 
 ; `long1` is a struct from `vector_types.h`.
-struc long1 v1:? {
+struc long1 v1?:? {
   if ~ . eq long1
     label .
   end if
-  .x dq v1
+  .x dq v1?
 }
 virtual at 0
   long1 long1
@@ -1267,11 +1267,11 @@ end virtual
 alignof.long1 = 8
 
 ; `ulong1` is a struct from `vector_types.h`.
-struc ulong1 v1:? {
+struc ulong1 v1?:? {
   if ~ . eq ulong1
     label .
   end if
-  .x dq v1
+  .x dq v1?
 }
 virtual at 0
   ulong1 ulong1
@@ -1280,12 +1280,12 @@ end virtual
 alignof.ulong1 = 8
 
 ; `long2` is a struct from `vector_types.h`.
-struc long2 v1:?,v2:? {
+struc long2 v1?:?,v2?:? {
   if ~ . eq long2
     label .
   end if
-  .x dq v1
-  .y dq v2
+  .x dq v1?
+  .y dq v2?
 }
 virtual at 0
   long2 long2
@@ -1294,12 +1294,12 @@ end virtual
 alignof.long2 = 16
 
 ; `ulong2` is a struct from `vector_types.h`.
-struc ulong2 v1:?,v2:? {
+struc ulong2 v1?:?,v2?:? {
   if ~ . eq ulong2
     label .
   end if
-  .x dq v1
-  .y dq v2
+  .x dq v1?
+  .y dq v2?
 }
 virtual at 0
   ulong2 ulong2
@@ -1308,13 +1308,13 @@ end virtual
 alignof.ulong2 = 16
 
 ; `long3` is a struct from `vector_types.h`.
-struc long3 v1:?,v2:?,v3:? {
+struc long3 v1?:?,v2?:?,v3?:? {
   if ~ . eq long3
     label .
   end if
-  .x dq v1
-  .y dq v2
-  .z dq v3
+  .x dq v1?
+  .y dq v2?
+  .z dq v3?
 }
 virtual at 0
   long3 long3
@@ -1323,13 +1323,13 @@ end virtual
 alignof.long3 = 8
 
 ; `ulong3` is a struct from `vector_types.h`.
-struc ulong3 v1:?,v2:?,v3:? {
+struc ulong3 v1?:?,v2?:?,v3?:? {
   if ~ . eq ulong3
     label .
   end if
-  .x dq v1
-  .y dq v2
-  .z dq v3
+  .x dq v1?
+  .y dq v2?
+  .z dq v3?
 }
 virtual at 0
   ulong3 ulong3
@@ -1338,14 +1338,14 @@ end virtual
 alignof.ulong3 = 8
 
 ; `long4` is a struct from `vector_types.h`. Deprecated.
-struc long4 v1:?,v2:?,v3:?,v4:? {
+struc long4 v1?:?,v2?:?,v3?:?,v4?:? {
   if ~ . eq long4
     label .
   end if
-  .x dq v1
-  .y dq v2
-  .z dq v3
-  .w dq v4
+  .x dq v1?
+  .y dq v2?
+  .z dq v3?
+  .w dq v4?
 }
 virtual at 0
   long4 long4
@@ -1354,14 +1354,14 @@ end virtual
 alignof.long4 = 16
 
 ; `ulong4` is a struct from `vector_types.h`. Deprecated.
-struc ulong4 v1:?,v2:?,v3:?,v4:? {
+struc ulong4 v1?:?,v2?:?,v3?:?,v4?:? {
   if ~ . eq ulong4
     label .
   end if
-  .x dq v1
-  .y dq v2
-  .z dq v3
-  .w dq v4
+  .x dq v1?
+  .y dq v2?
+  .z dq v3?
+  .w dq v4?
 }
 virtual at 0
   ulong4 ulong4
@@ -1370,14 +1370,14 @@ end virtual
 alignof.ulong4 = 16
 
 ; `long4_16a` is a struct from `vector_types.h`.
-struc long4_16a v1:?,v2:?,v3:?,v4:? {
+struc long4_16a v1?:?,v2?:?,v3?:?,v4?:? {
   if ~ . eq long4_16a
     label .
   end if
-  .x dq v1
-  .y dq v2
-  .z dq v3
-  .w dq v4
+  .x dq v1?
+  .y dq v2?
+  .z dq v3?
+  .w dq v4?
 }
 virtual at 0
   long4_16a long4_16a
@@ -1386,14 +1386,14 @@ end virtual
 alignof.long4_16a = 16
 
 ; `ulong4_16a` is a struct from `vector_types.h`.
-struc ulong4_16a v1:?,v2:?,v3:?,v4:? {
+struc ulong4_16a v1?:?,v2?:?,v3?:?,v4?:? {
   if ~ . eq ulong4_16a
     label .
   end if
-  .x dq v1
-  .y dq v2
-  .z dq v3
-  .w dq v4
+  .x dq v1?
+  .y dq v2?
+  .z dq v3?
+  .w dq v4?
 }
 virtual at 0
   ulong4_16a ulong4_16a
@@ -1402,14 +1402,14 @@ end virtual
 alignof.ulong4_16a = 16
 
 ; `long4_32a` is a struct from `vector_types.h`.
-struc long4_32a v1:?,v2:?,v3:?,v4:? {
+struc long4_32a v1?:?,v2?:?,v3?:?,v4?:? {
   if ~ . eq long4_32a
     label .
   end if
-  .x dq v1
-  .y dq v2
-  .z dq v3
-  .w dq v4
+  .x dq v1?
+  .y dq v2?
+  .z dq v3?
+  .w dq v4?
 }
 virtual at 0
   long4_32a long4_32a
@@ -1418,14 +1418,14 @@ end virtual
 alignof.long4_32a = 32
 
 ; `ulong4_32a` is a struct from `vector_types.h`.
-struc ulong4_32a v1:?,v2:?,v3:?,v4:? {
+struc ulong4_32a v1?:?,v2?:?,v3?:?,v4?:? {
   if ~ . eq ulong4_32a
     label .
   end if
-  .x dq v1
-  .y dq v2
-  .z dq v3
-  .w dq v4
+  .x dq v1?
+  .y dq v2?
+  .z dq v3?
+  .w dq v4?
 }
 virtual at 0
   ulong4_32a ulong4_32a
@@ -1434,11 +1434,11 @@ end virtual
 alignof.ulong4_32a = 32
 
 ; `float1` is a struct from `vector_types.h`.
-struc float1 v1:? {
+struc float1 v1?:? {
   if ~ . eq float1
     label .
   end if
-  .x dd v1
+  .x dd v1?
 }
 virtual at 0
   float1 float1
@@ -1447,12 +1447,12 @@ end virtual
 alignof.float1 = 4
 
 ; `float2` is a struct from `vector_types.h`.
-struc float2 v1:?,v2:? {
+struc float2 v1?:?,v2?:? {
   if ~ . eq float2
     label .
   end if
-  .x dd v1
-  .y dd v2
+  .x dd v1?
+  .y dd v2?
 }
 virtual at 0
   float2 float2
@@ -1461,13 +1461,13 @@ end virtual
 alignof.float2 = 8
 
 ; `float3` is a struct from `vector_types.h`.
-struc float3 v1:?,v2:?,v3:? {
+struc float3 v1?:?,v2?:?,v3?:? {
   if ~ . eq float3
     label .
   end if
-  .x dd v1
-  .y dd v2
-  .z dd v3
+  .x dd v1?
+  .y dd v2?
+  .z dd v3?
 }
 virtual at 0
   float3 float3
@@ -1476,14 +1476,14 @@ end virtual
 alignof.float3 = 4
 
 ; `float4` is a struct from `vector_types.h`.
-struc float4 v1:?,v2:?,v3:?,v4:? {
+struc float4 v1?:?,v2?:?,v3?:?,v4?:? {
   if ~ . eq float4
     label .
   end if
-  .x dd v1
-  .y dd v2
-  .z dd v3
-  .w dd v4
+  .x dd v1?
+  .y dd v2?
+  .z dd v3?
+  .w dd v4?
 }
 virtual at 0
   float4 float4
@@ -1492,11 +1492,11 @@ end virtual
 alignof.float4 = 16
 
 ; `longlong1` is a struct from `vector_types.h`.
-struc longlong1 v1:? {
+struc longlong1 v1?:? {
   if ~ . eq longlong1
     label .
   end if
-  .x dq v1
+  .x dq v1?
 }
 virtual at 0
   longlong1 longlong1
@@ -1505,11 +1505,11 @@ end virtual
 alignof.longlong1 = 8
 
 ; `ulonglong1` is a struct from `vector_types.h`.
-struc ulonglong1 v1:? {
+struc ulonglong1 v1?:? {
   if ~ . eq ulonglong1
     label .
   end if
-  .x dq v1
+  .x dq v1?
 }
 virtual at 0
   ulonglong1 ulonglong1
@@ -1518,12 +1518,12 @@ end virtual
 alignof.ulonglong1 = 8
 
 ; `longlong2` is a struct from `vector_types.h`.
-struc longlong2 v1:?,v2:? {
+struc longlong2 v1?:?,v2?:? {
   if ~ . eq longlong2
     label .
   end if
-  .x dq v1
-  .y dq v2
+  .x dq v1?
+  .y dq v2?
 }
 virtual at 0
   longlong2 longlong2
@@ -1532,12 +1532,12 @@ end virtual
 alignof.longlong2 = 16
 
 ; `ulonglong2` is a struct from `vector_types.h`.
-struc ulonglong2 v1:?,v2:? {
+struc ulonglong2 v1?:?,v2?:? {
   if ~ . eq ulonglong2
     label .
   end if
-  .x dq v1
-  .y dq v2
+  .x dq v1?
+  .y dq v2?
 }
 virtual at 0
   ulonglong2 ulonglong2
@@ -1546,13 +1546,13 @@ end virtual
 alignof.ulonglong2 = 16
 
 ; `longlong3` is a struct from `vector_types.h`.
-struc longlong3 v1:?,v2:?,v3:? {
+struc longlong3 v1?:?,v2?:?,v3?:? {
   if ~ . eq longlong3
     label .
   end if
-  .x dq v1
-  .y dq v2
-  .z dq v3
+  .x dq v1?
+  .y dq v2?
+  .z dq v3?
 }
 virtual at 0
   longlong3 longlong3
@@ -1561,13 +1561,13 @@ end virtual
 alignof.longlong3 = 8
 
 ; `ulonglong3` is a struct from `vector_types.h`.
-struc ulonglong3 v1:?,v2:?,v3:? {
+struc ulonglong3 v1?:?,v2?:?,v3?:? {
   if ~ . eq ulonglong3
     label .
   end if
-  .x dq v1
-  .y dq v2
-  .z dq v3
+  .x dq v1?
+  .y dq v2?
+  .z dq v3?
 }
 virtual at 0
   ulonglong3 ulonglong3
@@ -1576,14 +1576,14 @@ end virtual
 alignof.ulonglong3 = 8
 
 ; `longlong4` is a struct from `vector_types.h`. Deprecated.
-struc longlong4 v1:?,v2:?,v3:?,v4:? {
+struc longlong4 v1?:?,v2?:?,v3?:?,v4?:? {
   if ~ . eq longlong4
     label .
   end if
-  .x dq v1
-  .y dq v2
-  .z dq v3
-  .w dq v4
+  .x dq v1?
+  .y dq v2?
+  .z dq v3?
+  .w dq v4?
 }
 virtual at 0
   longlong4 longlong4
@@ -1592,14 +1592,14 @@ end virtual
 alignof.longlong4 = 16
 
 ; `longlong4_16a` is a struct from `vector_types.h`.
-struc longlong4_16a v1:?,v2:?,v3:?,v4:? {
+struc longlong4_16a v1?:?,v2?:?,v3?:?,v4?:? {
   if ~ . eq longlong4_16a
     label .
   end if
-  .x dq v1
-  .y dq v2
-  .z dq v3
-  .w dq v4
+  .x dq v1?
+  .y dq v2?
+  .z dq v3?
+  .w dq v4?
 }
 virtual at 0
   longlong4_16a longlong4_16a
@@ -1608,14 +1608,14 @@ end virtual
 alignof.longlong4_16a = 16
 
 ; `longlong4_32a` is a struct from `vector_types.h`.
-struc longlong4_32a v1:?,v2:?,v3:?,v4:? {
+struc longlong4_32a v1?:?,v2?:?,v3?:?,v4?:? {
   if ~ . eq longlong4_32a
     label .
   end if
-  .x dq v1
-  .y dq v2
-  .z dq v3
-  .w dq v4
+  .x dq v1?
+  .y dq v2?
+  .z dq v3?
+  .w dq v4?
 }
 virtual at 0
   longlong4_32a longlong4_32a
@@ -1624,14 +1624,14 @@ end virtual
 alignof.longlong4_32a = 32
 
 ; `ulonglong4` is a struct from `vector_types.h`. Deprecated.
-struc ulonglong4 v1:?,v2:?,v3:?,v4:? {
+struc ulonglong4 v1?:?,v2?:?,v3?:?,v4?:? {
   if ~ . eq ulonglong4
     label .
   end if
-  .x dq v1
-  .y dq v2
-  .z dq v3
-  .w dq v4
+  .x dq v1?
+  .y dq v2?
+  .z dq v3?
+  .w dq v4?
 }
 virtual at 0
   ulonglong4 ulonglong4
@@ -1640,14 +1640,14 @@ end virtual
 alignof.ulonglong4 = 16
 
 ; `ulonglong4_16a` is a struct from `vector_types.h`.
-struc ulonglong4_16a v1:?,v2:?,v3:?,v4:? {
+struc ulonglong4_16a v1?:?,v2?:?,v3?:?,v4?:? {
   if ~ . eq ulonglong4_16a
     label .
   end if
-  .x dq v1
-  .y dq v2
-  .z dq v3
-  .w dq v4
+  .x dq v1?
+  .y dq v2?
+  .z dq v3?
+  .w dq v4?
 }
 virtual at 0
   ulonglong4_16a ulonglong4_16a
@@ -1656,14 +1656,14 @@ end virtual
 alignof.ulonglong4_16a = 16
 
 ; `ulonglong4_32a` is a struct from `vector_types.h`.
-struc ulonglong4_32a v1:?,v2:?,v3:?,v4:? {
+struc ulonglong4_32a v1?:?,v2?:?,v3?:?,v4?:? {
   if ~ . eq ulonglong4_32a
     label .
   end if
-  .x dq v1
-  .y dq v2
-  .z dq v3
-  .w dq v4
+  .x dq v1?
+  .y dq v2?
+  .z dq v3?
+  .w dq v4?
 }
 virtual at 0
   ulonglong4_32a ulonglong4_32a
@@ -1672,11 +1672,11 @@ end virtual
 alignof.ulonglong4_32a = 32
 
 ; `double1` is a struct from `vector_types.h`.
-struc double1 v1:? {
+struc double1 v1?:? {
   if ~ . eq double1
     label .
   end if
-  .x dq v1
+  .x dq v1?
 }
 virtual at 0
   double1 double1
@@ -1685,12 +1685,12 @@ end virtual
 alignof.double1 = 8
 
 ; `double2` is a struct from `vector_types.h`.
-struc double2 v1:?,v2:? {
+struc double2 v1?:?,v2?:? {
   if ~ . eq double2
     label .
   end if
-  .x dq v1
-  .y dq v2
+  .x dq v1?
+  .y dq v2?
 }
 virtual at 0
   double2 double2
@@ -1699,13 +1699,13 @@ end virtual
 alignof.double2 = 16
 
 ; `double3` is a struct from `vector_types.h`.
-struc double3 v1:?,v2:?,v3:? {
+struc double3 v1?:?,v2?:?,v3?:? {
   if ~ . eq double3
     label .
   end if
-  .x dq v1
-  .y dq v2
-  .z dq v3
+  .x dq v1?
+  .y dq v2?
+  .z dq v3?
 }
 virtual at 0
   double3 double3
@@ -1714,14 +1714,14 @@ end virtual
 alignof.double3 = 8
 
 ; `double4` is a struct from `vector_types.h`. Deprecated.
-struc double4 v1:?,v2:?,v3:?,v4:? {
+struc double4 v1?:?,v2?:?,v3?:?,v4?:? {
   if ~ . eq double4
     label .
   end if
-  .x dq v1
-  .y dq v2
-  .z dq v3
-  .w dq v4
+  .x dq v1?
+  .y dq v2?
+  .z dq v3?
+  .w dq v4?
 }
 virtual at 0
   double4 double4
@@ -1730,14 +1730,14 @@ end virtual
 alignof.double4 = 16
 
 ; `double4_16a` is a struct from `vector_types.h`.
-struc double4_16a v1:?,v2:?,v3:?,v4:? {
+struc double4_16a v1?:?,v2?:?,v3?:?,v4?:? {
   if ~ . eq double4_16a
     label .
   end if
-  .x dq v1
-  .y dq v2
-  .z dq v3
-  .w dq v4
+  .x dq v1?
+  .y dq v2?
+  .z dq v3?
+  .w dq v4?
 }
 virtual at 0
   double4_16a double4_16a
@@ -1746,14 +1746,14 @@ end virtual
 alignof.double4_16a = 16
 
 ; `double4_32a` is a struct from `vector_types.h`.
-struc double4_32a v1:?,v2:?,v3:?,v4:? {
+struc double4_32a v1?:?,v2?:?,v3?:?,v4?:? {
   if ~ . eq double4_32a
     label .
   end if
-  .x dq v1
-  .y dq v2
-  .z dq v3
-  .w dq v4
+  .x dq v1?
+  .y dq v2?
+  .z dq v3?
+  .w dq v4?
 }
 virtual at 0
   double4_32a double4_32a
@@ -1762,13 +1762,13 @@ end virtual
 alignof.double4_32a = 32
 
 ; `dim3` is a struct from `vector_types.h`.
-struc dim3 v1:?,v2:?,v3:? {
+struc dim3 v1?:?,v2?:?,v3?:? {
   if ~ . eq dim3
     label .
   end if
-  .x dd v1
-  .y dd v2
-  .z dd v3
+  .x dd v1?
+  .y dd v2?
+  .z dd v3?
 }
 virtual at 0
   dim3 dim3
@@ -1777,25 +1777,25 @@ end virtual
 alignof.dim3 = 4
 
 ; `cudaError` is an enum from `driver_types.h`.
-struc cudaError v1:? { . dd v1 }
+struc cudaError v1?:? { . dd v1? }
 sizeof.cudaError = 4
 alignof.cudaError = 4
 
 ; `cudaChannelFormatKind` is an enum from `driver_types.h`.
-struc cudaChannelFormatKind v1:? { . dd v1 }
+struc cudaChannelFormatKind v1?:? { . dd v1? }
 sizeof.cudaChannelFormatKind = 4
 alignof.cudaChannelFormatKind = 4
 
 ; `cudaChannelFormatDesc` is a struct from `driver_types.h`.
-struc cudaChannelFormatDesc v1:?,v2:?,v3:?,v4:?,v5:? {
+struc cudaChannelFormatDesc v1?:?,v2?:?,v3?:?,v4?:?,v5?:? {
   if ~ . eq cudaChannelFormatDesc
     label .
   end if
-  .x dd v1
-  .y dd v2
-  .z dd v3
-  .w dd v4
-  .f dd v5
+  .x dd v1?
+  .y dd v2?
+  .z dd v3?
+  .w dd v4?
+  .f dd v5?
 }
 virtual at 0
   cudaChannelFormatDesc cudaChannelFormatDesc
@@ -1804,33 +1804,33 @@ end virtual
 alignof.cudaChannelFormatDesc = 4
 
 ; `cudaArray_t` is a handle from `driver_types.h`.
-struc cudaArray_t v1:? { . dq v1 }
+struc cudaArray_t v1?:? { . dq v1? }
 sizeof.cudaArray_t = 8
 alignof.cudaArray_t = 8
 
 ; `cudaArray_const_t` is a handle from `driver_types.h`.
-struc cudaArray_const_t v1:? { . dq v1 }
+struc cudaArray_const_t v1?:? { . dq v1? }
 sizeof.cudaArray_const_t = 8
 alignof.cudaArray_const_t = 8
 
 ; `cudaMipmappedArray_t` is a handle from `driver_types.h`.
-struc cudaMipmappedArray_t v1:? { . dq v1 }
+struc cudaMipmappedArray_t v1?:? { . dq v1? }
 sizeof.cudaMipmappedArray_t = 8
 alignof.cudaMipmappedArray_t = 8
 
 ; `cudaMipmappedArray_const_t` is a handle from `driver_types.h`.
-struc cudaMipmappedArray_const_t v1:? { . dq v1 }
+struc cudaMipmappedArray_const_t v1?:? { . dq v1? }
 sizeof.cudaMipmappedArray_const_t = 8
 alignof.cudaMipmappedArray_const_t = 8
 
 ; `cudaArraySparseProperties_tileExtent` stands for a nameless struct in `driver_types.h`.
-struc cudaArraySparseProperties_tileExtent v1:?,v2:?,v3:? {
+struc cudaArraySparseProperties_tileExtent v1?:?,v2?:?,v3?:? {
   if ~ . eq cudaArraySparseProperties_tileExtent
     label .
   end if
-  .width dd v1
-  .height dd v2
-  .depth dd v3
+  .width dd v1?
+  .height dd v2?
+  .depth dd v3?
 }
 virtual at 0
   cudaArraySparseProperties_tileExtent cudaArraySparseProperties_tileExtent
@@ -1839,14 +1839,14 @@ end virtual
 alignof.cudaArraySparseProperties_tileExtent = 4
 
 ; `cudaArraySparseProperties` is a struct from `driver_types.h`.
-struc cudaArraySparseProperties v1,v2:?,v3:?,v4:? {
+struc cudaArraySparseProperties v1?,v2?:?,v3?:?,v4?:? {
   if ~ . eq cudaArraySparseProperties
     label .
   end if
-  .tileExtent cudaArraySparseProperties_tileExtent v1
-  .miptailFirstLevel dd v2
-  .miptailSize dq v3
-  .flags dd v4
+  .tileExtent cudaArraySparseProperties_tileExtent v1?
+  .miptailFirstLevel dd v2?
+  .miptailSize dq v3?
+  .flags dd v4?
   .reserved rd 4
   rb 4
 }
@@ -1857,12 +1857,12 @@ end virtual
 alignof.cudaArraySparseProperties = 8
 
 ; `cudaArrayMemoryRequirements` is a struct from `driver_types.h`.
-struc cudaArrayMemoryRequirements v1:?,v2:? {
+struc cudaArrayMemoryRequirements v1?:?,v2?:? {
   if ~ . eq cudaArrayMemoryRequirements
     label .
   end if
-  .size dq v1
-  .alignment dq v2
+  .size dq v1?
+  .alignment dq v2?
   .reserved rd 4
 }
 virtual at 0
@@ -1872,24 +1872,24 @@ end virtual
 alignof.cudaArrayMemoryRequirements = 8
 
 ; `cudaMemoryType` is an enum from `driver_types.h`.
-struc cudaMemoryType v1:? { . dd v1 }
+struc cudaMemoryType v1?:? { . dd v1? }
 sizeof.cudaMemoryType = 4
 alignof.cudaMemoryType = 4
 
 ; `cudaMemcpyKind` is an enum from `driver_types.h`.
-struc cudaMemcpyKind v1:? { . dd v1 }
+struc cudaMemcpyKind v1?:? { . dd v1? }
 sizeof.cudaMemcpyKind = 4
 alignof.cudaMemcpyKind = 4
 
 ; `cudaPitchedPtr` is a struct from `driver_types.h`.
-struc cudaPitchedPtr v1:?,v2:?,v3:?,v4:? {
+struc cudaPitchedPtr v1?:?,v2?:?,v3?:?,v4?:? {
   if ~ . eq cudaPitchedPtr
     label .
   end if
-  .ptr dq v1
-  .pitch dq v2
-  .xsize dq v3
-  .ysize dq v4
+  .ptr dq v1?
+  .pitch dq v2?
+  .xsize dq v3?
+  .ysize dq v4?
 }
 virtual at 0
   cudaPitchedPtr cudaPitchedPtr
@@ -1898,13 +1898,13 @@ end virtual
 alignof.cudaPitchedPtr = 8
 
 ; `cudaExtent` is a struct from `driver_types.h`.
-struc cudaExtent v1:?,v2:?,v3:? {
+struc cudaExtent v1?:?,v2?:?,v3?:? {
   if ~ . eq cudaExtent
     label .
   end if
-  .width dq v1
-  .height dq v2
-  .depth dq v3
+  .width dq v1?
+  .height dq v2?
+  .depth dq v3?
 }
 virtual at 0
   cudaExtent cudaExtent
@@ -1913,13 +1913,13 @@ end virtual
 alignof.cudaExtent = 8
 
 ; `cudaPos` is a struct from `driver_types.h`.
-struc cudaPos v1:?,v2:?,v3:? {
+struc cudaPos v1?:?,v2?:?,v3?:? {
   if ~ . eq cudaPos
     label .
   end if
-  .x dq v1
-  .y dq v2
-  .z dq v3
+  .x dq v1?
+  .y dq v2?
+  .z dq v3?
 }
 virtual at 0
   cudaPos cudaPos
@@ -1928,18 +1928,18 @@ end virtual
 alignof.cudaPos = 8
 
 ; `cudaMemcpy3DParms` is a struct from `driver_types.h`.
-struc cudaMemcpy3DParms v1:?,v2,v3,v4:?,v5,v6,v7,v8:? {
+struc cudaMemcpy3DParms v1?:?,v2?,v3?,v4?:?,v5?,v6?,v7?,v8?:? {
   if ~ . eq cudaMemcpy3DParms
     label .
   end if
-  .srcArray dq v1
-  .srcPos cudaPos v2
-  .srcPtr cudaPitchedPtr v3
-  .dstArray dq v4
-  .dstPos cudaPos v5
-  .dstPtr cudaPitchedPtr v6
-  .extent cudaExtent v7
-  .kind dd v8
+  .srcArray dq v1?
+  .srcPos cudaPos v2?
+  .srcPtr cudaPitchedPtr v3?
+  .dstArray dq v4?
+  .dstPos cudaPos v5?
+  .dstPtr cudaPitchedPtr v6?
+  .extent cudaExtent v7?
+  .kind dd v8?
   rb 4
 }
 virtual at 0
@@ -1949,13 +1949,13 @@ end virtual
 alignof.cudaMemcpy3DParms = 8
 
 ; `cudaMemcpyNodeParams` is a struct from `driver_types.h`.
-struc cudaMemcpyNodeParams v1:?,v2 {
+struc cudaMemcpyNodeParams v1?:?,v2? {
   if ~ . eq cudaMemcpyNodeParams
     label .
   end if
-  .flags dd v1
+  .flags dd v1?
   .reserved rd 3
-  .copyParams cudaMemcpy3DParms v2
+  .copyParams cudaMemcpy3DParms v2?
 }
 virtual at 0
   cudaMemcpyNodeParams cudaMemcpyNodeParams
@@ -1964,21 +1964,21 @@ end virtual
 alignof.cudaMemcpyNodeParams = 8
 
 ; `cudaMemcpy3DPeerParms` is a struct from `driver_types.h`.
-struc cudaMemcpy3DPeerParms v1:?,v2,v3,v4:?,v5:?,v6,v7,v8:?,v9 {
+struc cudaMemcpy3DPeerParms v1?:?,v2?,v3?,v4?:?,v5?:?,v6?,v7?,v8?:?,v9? {
   if ~ . eq cudaMemcpy3DPeerParms
     label .
   end if
-  .srcArray dq v1
-  .srcPos cudaPos v2
-  .srcPtr cudaPitchedPtr v3
-  .srcDevice dd v4
+  .srcArray dq v1?
+  .srcPos cudaPos v2?
+  .srcPtr cudaPitchedPtr v3?
+  .srcDevice dd v4?
   rb 4
-  .dstArray dq v5
-  .dstPos cudaPos v6
-  .dstPtr cudaPitchedPtr v7
-  .dstDevice dd v8
+  .dstArray dq v5?
+  .dstPos cudaPos v6?
+  .dstPtr cudaPitchedPtr v7?
+  .dstDevice dd v8?
   rb 4
-  .extent cudaExtent v9
+  .extent cudaExtent v9?
 }
 virtual at 0
   cudaMemcpy3DPeerParms cudaMemcpy3DPeerParms
@@ -1987,16 +1987,16 @@ end virtual
 alignof.cudaMemcpy3DPeerParms = 8
 
 ; `cudaMemsetParams` is a struct from `driver_types.h`.
-struc cudaMemsetParams v1:?,v2:?,v3:?,v4:?,v5:?,v6:? {
+struc cudaMemsetParams v1?:?,v2?:?,v3?:?,v4?:?,v5?:?,v6?:? {
   if ~ . eq cudaMemsetParams
     label .
   end if
-  .dst dq v1
-  .pitch dq v2
-  .value dd v3
-  .elementSize dd v4
-  .width dq v5
-  .height dq v6
+  .dst dq v1?
+  .pitch dq v2?
+  .value dd v3?
+  .elementSize dd v4?
+  .width dq v5?
+  .height dq v6?
 }
 virtual at 0
   cudaMemsetParams cudaMemsetParams
@@ -2005,16 +2005,16 @@ end virtual
 alignof.cudaMemsetParams = 8
 
 ; `cudaMemsetParamsV2` is a struct from `driver_types.h`.
-struc cudaMemsetParamsV2 v1:?,v2:?,v3:?,v4:?,v5:?,v6:? {
+struc cudaMemsetParamsV2 v1?:?,v2?:?,v3?:?,v4?:?,v5?:?,v6?:? {
   if ~ . eq cudaMemsetParamsV2
     label .
   end if
-  .dst dq v1
-  .pitch dq v2
-  .value dd v3
-  .elementSize dd v4
-  .width dq v5
-  .height dq v6
+  .dst dq v1?
+  .pitch dq v2?
+  .value dd v3?
+  .elementSize dd v4?
+  .width dq v5?
+  .height dq v6?
 }
 virtual at 0
   cudaMemsetParamsV2 cudaMemsetParamsV2
@@ -2023,20 +2023,20 @@ end virtual
 alignof.cudaMemsetParamsV2 = 8
 
 ; `cudaAccessProperty` is an enum from `driver_types.h`.
-struc cudaAccessProperty v1:? { . dd v1 }
+struc cudaAccessProperty v1?:? { . dd v1? }
 sizeof.cudaAccessProperty = 4
 alignof.cudaAccessProperty = 4
 
 ; `cudaAccessPolicyWindow` is a struct from `driver_types.h`.
-struc cudaAccessPolicyWindow v1:?,v2:?,v3:?,v4:?,v5:? {
+struc cudaAccessPolicyWindow v1?:?,v2?:?,v3?:?,v4?:?,v5?:? {
   if ~ . eq cudaAccessPolicyWindow
     label .
   end if
-  .base_ptr dq v1
-  .num_bytes dq v2
-  .hitRatio dd v3
-  .hitProp dd v4
-  .missProp dd v5
+  .base_ptr dq v1?
+  .num_bytes dq v2?
+  .hitRatio dd v3?
+  .hitProp dd v4?
+  .missProp dd v5?
   rb 4
 }
 virtual at 0
@@ -2046,17 +2046,17 @@ end virtual
 alignof.cudaAccessPolicyWindow = 8
 
 ; `cudaHostFn_t` is a callback type from `driver_types.h`.
-struc cudaHostFn_t v1:? { . dq v1 }
+struc cudaHostFn_t v1?:? { . dq v1? }
 sizeof.cudaHostFn_t = 8
 alignof.cudaHostFn_t = 8
 
 ; `cudaHostNodeParams` is a struct from `driver_types.h`.
-struc cudaHostNodeParams v1:?,v2:? {
+struc cudaHostNodeParams v1?:?,v2?:? {
   if ~ . eq cudaHostNodeParams
     label .
   end if
-  .fn dq v1
-  .userData dq v2
+  .fn dq v1?
+  .userData dq v2?
 }
 virtual at 0
   cudaHostNodeParams cudaHostNodeParams
@@ -2065,12 +2065,12 @@ end virtual
 alignof.cudaHostNodeParams = 8
 
 ; `cudaHostNodeParamsV2` is a struct from `driver_types.h`.
-struc cudaHostNodeParamsV2 v1:?,v2:? {
+struc cudaHostNodeParamsV2 v1?:?,v2?:? {
   if ~ . eq cudaHostNodeParamsV2
     label .
   end if
-  .fn dq v1
-  .userData dq v2
+  .fn dq v1?
+  .userData dq v2?
 }
 virtual at 0
   cudaHostNodeParamsV2 cudaHostNodeParamsV2
@@ -2079,71 +2079,71 @@ end virtual
 alignof.cudaHostNodeParamsV2 = 8
 
 ; `cudaStreamCaptureStatus` is an enum from `driver_types.h`.
-struc cudaStreamCaptureStatus v1:? { . dd v1 }
+struc cudaStreamCaptureStatus v1?:? { . dd v1? }
 sizeof.cudaStreamCaptureStatus = 4
 alignof.cudaStreamCaptureStatus = 4
 
 ; `cudaStreamCaptureMode` is an enum from `driver_types.h`.
-struc cudaStreamCaptureMode v1:? { . dd v1 }
+struc cudaStreamCaptureMode v1?:? { . dd v1? }
 sizeof.cudaStreamCaptureMode = 4
 alignof.cudaStreamCaptureMode = 4
 
 ; `cudaSynchronizationPolicy` is an enum from `driver_types.h`.
-struc cudaSynchronizationPolicy v1:? { . dd v1 }
+struc cudaSynchronizationPolicy v1?:? { . dd v1? }
 sizeof.cudaSynchronizationPolicy = 4
 alignof.cudaSynchronizationPolicy = 4
 
 ; `cudaClusterSchedulingPolicy` is an enum from `driver_types.h`.
-struc cudaClusterSchedulingPolicy v1:? { . dd v1 }
+struc cudaClusterSchedulingPolicy v1?:? { . dd v1? }
 sizeof.cudaClusterSchedulingPolicy = 4
 alignof.cudaClusterSchedulingPolicy = 4
 
 ; `cudaStreamUpdateCaptureDependenciesFlags` is an enum from `driver_types.h`.
-struc cudaStreamUpdateCaptureDependenciesFlags v1:? { . dd v1 }
+struc cudaStreamUpdateCaptureDependenciesFlags v1?:? { . dd v1? }
 sizeof.cudaStreamUpdateCaptureDependenciesFlags = 4
 alignof.cudaStreamUpdateCaptureDependenciesFlags = 4
 
 ; `cudaUserObjectFlags` is an enum from `driver_types.h`.
-struc cudaUserObjectFlags v1:? { . dd v1 }
+struc cudaUserObjectFlags v1?:? { . dd v1? }
 sizeof.cudaUserObjectFlags = 4
 alignof.cudaUserObjectFlags = 4
 
 ; `cudaUserObjectRetainFlags` is an enum from `driver_types.h`.
-struc cudaUserObjectRetainFlags v1:? { . dd v1 }
+struc cudaUserObjectRetainFlags v1?:? { . dd v1? }
 sizeof.cudaUserObjectRetainFlags = 4
 alignof.cudaUserObjectRetainFlags = 4
 
 ; `cudaGraphicsRegisterFlags` is an enum from `driver_types.h`.
-struc cudaGraphicsRegisterFlags v1:? { . dd v1 }
+struc cudaGraphicsRegisterFlags v1?:? { . dd v1? }
 sizeof.cudaGraphicsRegisterFlags = 4
 alignof.cudaGraphicsRegisterFlags = 4
 
 ; `cudaGraphicsMapFlags` is an enum from `driver_types.h`.
-struc cudaGraphicsMapFlags v1:? { . dd v1 }
+struc cudaGraphicsMapFlags v1?:? { . dd v1? }
 sizeof.cudaGraphicsMapFlags = 4
 alignof.cudaGraphicsMapFlags = 4
 
 ; `cudaGraphicsCubeFace` is an enum from `driver_types.h`.
-struc cudaGraphicsCubeFace v1:? { . dd v1 }
+struc cudaGraphicsCubeFace v1?:? { . dd v1? }
 sizeof.cudaGraphicsCubeFace = 4
 alignof.cudaGraphicsCubeFace = 4
 
 ; `cudaResourceType` is an enum from `driver_types.h`.
-struc cudaResourceType v1:? { . dd v1 }
+struc cudaResourceType v1?:? { . dd v1? }
 sizeof.cudaResourceType = 4
 alignof.cudaResourceType = 4
 
 ; `cudaResourceViewFormat` is an enum from `driver_types.h`.
-struc cudaResourceViewFormat v1:? { . dd v1 }
+struc cudaResourceViewFormat v1?:? { . dd v1? }
 sizeof.cudaResourceViewFormat = 4
 alignof.cudaResourceViewFormat = 4
 
 ; `cudaResourceDesc_res_array` stands for a nameless struct in `driver_types.h`.
-struc cudaResourceDesc_res_array v1:? {
+struc cudaResourceDesc_res_array v1?:? {
   if ~ . eq cudaResourceDesc_res_array
     label .
   end if
-  .array dq v1
+  .array dq v1?
 }
 virtual at 0
   cudaResourceDesc_res_array cudaResourceDesc_res_array
@@ -2152,11 +2152,11 @@ end virtual
 alignof.cudaResourceDesc_res_array = 8
 
 ; `cudaResourceDesc_res_mipmap` stands for a nameless struct in `driver_types.h`.
-struc cudaResourceDesc_res_mipmap v1:? {
+struc cudaResourceDesc_res_mipmap v1?:? {
   if ~ . eq cudaResourceDesc_res_mipmap
     label .
   end if
-  .mipmap dq v1
+  .mipmap dq v1?
 }
 virtual at 0
   cudaResourceDesc_res_mipmap cudaResourceDesc_res_mipmap
@@ -2165,14 +2165,14 @@ end virtual
 alignof.cudaResourceDesc_res_mipmap = 8
 
 ; `cudaResourceDesc_res_linear` stands for a nameless struct in `driver_types.h`.
-struc cudaResourceDesc_res_linear v1:?,v2,v3:? {
+struc cudaResourceDesc_res_linear v1?:?,v2?,v3?:? {
   if ~ . eq cudaResourceDesc_res_linear
     label .
   end if
-  .devPtr dq v1
-  .desc cudaChannelFormatDesc v2
+  .devPtr dq v1?
+  .desc cudaChannelFormatDesc v2?
   rb 4
-  .sizeInBytes dq v3
+  .sizeInBytes dq v3?
 }
 virtual at 0
   cudaResourceDesc_res_linear cudaResourceDesc_res_linear
@@ -2181,16 +2181,16 @@ end virtual
 alignof.cudaResourceDesc_res_linear = 8
 
 ; `cudaResourceDesc_res_pitch2D` stands for a nameless struct in `driver_types.h`.
-struc cudaResourceDesc_res_pitch2D v1:?,v2,v3:?,v4:?,v5:? {
+struc cudaResourceDesc_res_pitch2D v1?:?,v2?,v3?:?,v4?:?,v5?:? {
   if ~ . eq cudaResourceDesc_res_pitch2D
     label .
   end if
-  .devPtr dq v1
-  .desc cudaChannelFormatDesc v2
+  .devPtr dq v1?
+  .desc cudaChannelFormatDesc v2?
   rb 4
-  .width dq v3
-  .height dq v4
-  .pitchInBytes dq v5
+  .width dq v3?
+  .height dq v4?
+  .pitchInBytes dq v5?
 }
 virtual at 0
   cudaResourceDesc_res_pitch2D cudaResourceDesc_res_pitch2D
@@ -2212,11 +2212,11 @@ end virtual
 alignof.cudaResourceDesc_res_reserved = 4
 
 ; `cudaResourceDesc_res` stands for a nameless union in `driver_types.h`.
-struc cudaResourceDesc_res v1 {
+struc cudaResourceDesc_res v1? {
   if ~ . eq cudaResourceDesc_res
     label .
   end if
-  .array cudaResourceDesc_res_array v1
+  .array cudaResourceDesc_res_array v1?
   virtual at $ - 8
     .mipmap cudaResourceDesc_res_mipmap
   end virtual
@@ -2238,14 +2238,14 @@ end virtual
 alignof.cudaResourceDesc_res = 8
 
 ; `cudaResourceDesc` is a struct from `driver_types.h`.
-struc cudaResourceDesc v1:?,v2,v3:? {
+struc cudaResourceDesc v1?:?,v2?,v3?:? {
   if ~ . eq cudaResourceDesc
     label .
   end if
-  .resType dd v1
+  .resType dd v1?
   rb 4
-  .res cudaResourceDesc_res v2
-  .flags dd v3
+  .res cudaResourceDesc_res v2?
+  .flags dd v3?
   rb 4
 }
 virtual at 0
@@ -2255,19 +2255,19 @@ end virtual
 alignof.cudaResourceDesc = 8
 
 ; `cudaResourceViewDesc` is a struct from `driver_types.h`.
-struc cudaResourceViewDesc v1:?,v2:?,v3:?,v4:?,v5:?,v6:?,v7:?,v8:? {
+struc cudaResourceViewDesc v1?:?,v2?:?,v3?:?,v4?:?,v5?:?,v6?:?,v7?:?,v8?:? {
   if ~ . eq cudaResourceViewDesc
     label .
   end if
-  .format dd v1
+  .format dd v1?
   rb 4
-  .width dq v2
-  .height dq v3
-  .depth dq v4
-  .firstMipmapLevel dd v5
-  .lastMipmapLevel dd v6
-  .firstLayer dd v7
-  .lastLayer dd v8
+  .width dq v2?
+  .height dq v3?
+  .depth dq v4?
+  .firstMipmapLevel dd v5?
+  .lastMipmapLevel dd v6?
+  .firstLayer dd v7?
+  .lastLayer dd v8?
   .reserved rd 16
 }
 virtual at 0
@@ -2277,14 +2277,14 @@ end virtual
 alignof.cudaResourceViewDesc = 8
 
 ; `cudaPointerAttributes` is a struct from `driver_types.h`.
-struc cudaPointerAttributes v1:?,v2:?,v3:?,v4:? {
+struc cudaPointerAttributes v1?:?,v2?:?,v3?:?,v4?:? {
   if ~ . eq cudaPointerAttributes
     label .
   end if
-  .type dd v1
-  .device dd v2
-  .devicePointer dq v3
-  .hostPointer dq v4
+  .type dd v1?
+  .device dd v2?
+  .devicePointer dq v3?
+  .hostPointer dq v4?
   .reserved rq 8
 }
 virtual at 0
@@ -2294,26 +2294,26 @@ end virtual
 alignof.cudaPointerAttributes = 8
 
 ; `cudaFuncAttributes` is a struct from `driver_types.h`.
-struc cudaFuncAttributes v1:?,v2:?,v3:?,v4:?,v5:?,v6:?,v7:?,v8:?,v9:?,v10:?,v11:?,v12:?,v13:?,v14:?,v15:?,v16:? {
+struc cudaFuncAttributes v1?:?,v2?:?,v3?:?,v4?:?,v5?:?,v6?:?,v7?:?,v8?:?,v9?:?,v10?:?,v11?:?,v12?:?,v13?:?,v14?:?,v15?:?,v16?:? {
   if ~ . eq cudaFuncAttributes
     label .
   end if
-  .sharedSizeBytes dq v1
-  .constSizeBytes dq v2
-  .localSizeBytes dq v3
-  .maxThreadsPerBlock dd v4
-  .numRegs dd v5
-  .ptxVersion dd v6
-  .binaryVersion dd v7
-  .cacheModeCA dd v8
-  .maxDynamicSharedSizeBytes dd v9
-  .preferredShmemCarveout dd v10
-  .clusterDimMustBeSet dd v11
-  .requiredClusterWidth dd v12
-  .requiredClusterHeight dd v13
-  .requiredClusterDepth dd v14
-  .clusterSchedulingPolicyPreference dd v15
-  .nonPortableClusterSizeAllowed dd v16
+  .sharedSizeBytes dq v1?
+  .constSizeBytes dq v2?
+  .localSizeBytes dq v3?
+  .maxThreadsPerBlock dd v4?
+  .numRegs dd v5?
+  .ptxVersion dd v6?
+  .binaryVersion dd v7?
+  .cacheModeCA dd v8?
+  .maxDynamicSharedSizeBytes dd v9?
+  .preferredShmemCarveout dd v10?
+  .clusterDimMustBeSet dd v11?
+  .requiredClusterWidth dd v12?
+  .requiredClusterHeight dd v13?
+  .requiredClusterDepth dd v14?
+  .clusterSchedulingPolicyPreference dd v15?
+  .nonPortableClusterSizeAllowed dd v16?
   .reserved rd 16
   rb 4
 }
@@ -2324,87 +2324,87 @@ end virtual
 alignof.cudaFuncAttributes = 8
 
 ; `cudaFuncAttribute` is an enum from `driver_types.h`.
-struc cudaFuncAttribute v1:? { . dd v1 }
+struc cudaFuncAttribute v1?:? { . dd v1? }
 sizeof.cudaFuncAttribute = 4
 alignof.cudaFuncAttribute = 4
 
 ; `cudaFuncCache` is an enum from `driver_types.h`.
-struc cudaFuncCache v1:? { . dd v1 }
+struc cudaFuncCache v1?:? { . dd v1? }
 sizeof.cudaFuncCache = 4
 alignof.cudaFuncCache = 4
 
 ; `cudaSharedMemConfig` is an enum from `driver_types.h`. Deprecated.
-struc cudaSharedMemConfig v1:? { . dd v1 }
+struc cudaSharedMemConfig v1?:? { . dd v1? }
 sizeof.cudaSharedMemConfig = 4
 alignof.cudaSharedMemConfig = 4
 
 ; `cudaSharedCarveout` is an enum from `driver_types.h`.
-struc cudaSharedCarveout v1:? { . dd v1 }
+struc cudaSharedCarveout v1?:? { . dd v1? }
 sizeof.cudaSharedCarveout = 4
 alignof.cudaSharedCarveout = 4
 
 ; `cudaComputeMode` is an enum from `driver_types.h`.
-struc cudaComputeMode v1:? { . dd v1 }
+struc cudaComputeMode v1?:? { . dd v1? }
 sizeof.cudaComputeMode = 4
 alignof.cudaComputeMode = 4
 
 ; `cudaLimit` is an enum from `driver_types.h`.
-struc cudaLimit v1:? { . dd v1 }
+struc cudaLimit v1?:? { . dd v1? }
 sizeof.cudaLimit = 4
 alignof.cudaLimit = 4
 
 ; `cudaMemoryAdvise` is an enum from `driver_types.h`.
-struc cudaMemoryAdvise v1:? { . dd v1 }
+struc cudaMemoryAdvise v1?:? { . dd v1? }
 sizeof.cudaMemoryAdvise = 4
 alignof.cudaMemoryAdvise = 4
 
 ; `cudaMemRangeAttribute` is an enum from `driver_types.h`.
-struc cudaMemRangeAttribute v1:? { . dd v1 }
+struc cudaMemRangeAttribute v1?:? { . dd v1? }
 sizeof.cudaMemRangeAttribute = 4
 alignof.cudaMemRangeAttribute = 4
 
 ; `cudaFlushGPUDirectRDMAWritesOptions` is an enum from `driver_types.h`.
-struc cudaFlushGPUDirectRDMAWritesOptions v1:? { . dd v1 }
+struc cudaFlushGPUDirectRDMAWritesOptions v1?:? { . dd v1? }
 sizeof.cudaFlushGPUDirectRDMAWritesOptions = 4
 alignof.cudaFlushGPUDirectRDMAWritesOptions = 4
 
 ; `cudaGPUDirectRDMAWritesOrdering` is an enum from `driver_types.h`.
-struc cudaGPUDirectRDMAWritesOrdering v1:? { . dd v1 }
+struc cudaGPUDirectRDMAWritesOrdering v1?:? { . dd v1? }
 sizeof.cudaGPUDirectRDMAWritesOrdering = 4
 alignof.cudaGPUDirectRDMAWritesOrdering = 4
 
 ; `cudaFlushGPUDirectRDMAWritesScope` is an enum from `driver_types.h`.
-struc cudaFlushGPUDirectRDMAWritesScope v1:? { . dd v1 }
+struc cudaFlushGPUDirectRDMAWritesScope v1?:? { . dd v1? }
 sizeof.cudaFlushGPUDirectRDMAWritesScope = 4
 alignof.cudaFlushGPUDirectRDMAWritesScope = 4
 
 ; `cudaFlushGPUDirectRDMAWritesTarget` is an enum from `driver_types.h`.
-struc cudaFlushGPUDirectRDMAWritesTarget v1:? { . dd v1 }
+struc cudaFlushGPUDirectRDMAWritesTarget v1?:? { . dd v1? }
 sizeof.cudaFlushGPUDirectRDMAWritesTarget = 4
 alignof.cudaFlushGPUDirectRDMAWritesTarget = 4
 
 ; `cudaDeviceAttr` is an enum from `driver_types.h`.
-struc cudaDeviceAttr v1:? { . dd v1 }
+struc cudaDeviceAttr v1?:? { . dd v1? }
 sizeof.cudaDeviceAttr = 4
 alignof.cudaDeviceAttr = 4
 
 ; `cudaMemPoolAttr` is an enum from `driver_types.h`.
-struc cudaMemPoolAttr v1:? { . dd v1 }
+struc cudaMemPoolAttr v1?:? { . dd v1? }
 sizeof.cudaMemPoolAttr = 4
 alignof.cudaMemPoolAttr = 4
 
 ; `cudaMemLocationType` is an enum from `driver_types.h`.
-struc cudaMemLocationType v1:? { . dd v1 }
+struc cudaMemLocationType v1?:? { . dd v1? }
 sizeof.cudaMemLocationType = 4
 alignof.cudaMemLocationType = 4
 
 ; `cudaMemLocation` is a struct from `driver_types.h`.
-struc cudaMemLocation v1:?,v2:? {
+struc cudaMemLocation v1?:?,v2?:? {
   if ~ . eq cudaMemLocation
     label .
   end if
-  .type dd v1
-  .id dd v2
+  .type dd v1?
+  .id dd v2?
 }
 virtual at 0
   cudaMemLocation cudaMemLocation
@@ -2413,17 +2413,17 @@ end virtual
 alignof.cudaMemLocation = 4
 
 ; `cudaMemAccessFlags` is an enum from `driver_types.h`.
-struc cudaMemAccessFlags v1:? { . dd v1 }
+struc cudaMemAccessFlags v1?:? { . dd v1? }
 sizeof.cudaMemAccessFlags = 4
 alignof.cudaMemAccessFlags = 4
 
 ; `cudaMemAccessDesc` is a struct from `driver_types.h`.
-struc cudaMemAccessDesc v1,v2:? {
+struc cudaMemAccessDesc v1?,v2?:? {
   if ~ . eq cudaMemAccessDesc
     label .
   end if
-  .location cudaMemLocation v1
-  .flags dd v2
+  .location cudaMemLocation v1?
+  .flags dd v2?
 }
 virtual at 0
   cudaMemAccessDesc cudaMemAccessDesc
@@ -2432,26 +2432,26 @@ end virtual
 alignof.cudaMemAccessDesc = 4
 
 ; `cudaMemAllocationType` is an enum from `driver_types.h`.
-struc cudaMemAllocationType v1:? { . dd v1 }
+struc cudaMemAllocationType v1?:? { . dd v1? }
 sizeof.cudaMemAllocationType = 4
 alignof.cudaMemAllocationType = 4
 
 ; `cudaMemAllocationHandleType` is an enum from `driver_types.h`.
-struc cudaMemAllocationHandleType v1:? { . dd v1 }
+struc cudaMemAllocationHandleType v1?:? { . dd v1? }
 sizeof.cudaMemAllocationHandleType = 4
 alignof.cudaMemAllocationHandleType = 4
 
 ; `cudaMemPoolProps` is a struct from `driver_types.h`.
-struc cudaMemPoolProps v1:?,v2:?,v3,v4:?,v5:?,v6:? {
+struc cudaMemPoolProps v1?:?,v2?:?,v3?,v4?:?,v5?:?,v6?:? {
   if ~ . eq cudaMemPoolProps
     label .
   end if
-  .allocType dd v1
-  .handleTypes dd v2
-  .location cudaMemLocation v3
-  .win32SecurityAttributes dq v4
-  .maxSize dq v5
-  .usage dw v6
+  .allocType dd v1?
+  .handleTypes dd v2?
+  .location cudaMemLocation v3?
+  .win32SecurityAttributes dq v4?
+  .maxSize dq v5?
+  .usage dw v6?
   .reserved rb 54
 }
 virtual at 0
@@ -2474,15 +2474,15 @@ end virtual
 alignof.cudaMemPoolPtrExportData = 1
 
 ; `cudaMemAllocNodeParams` is a struct from `driver_types.h`.
-struc cudaMemAllocNodeParams v1,v2:?,v3:?,v4:?,v5:? {
+struc cudaMemAllocNodeParams v1?,v2?:?,v3?:?,v4?:?,v5?:? {
   if ~ . eq cudaMemAllocNodeParams
     label .
   end if
-  .poolProps cudaMemPoolProps v1
-  .accessDescs dq v2
-  .accessDescCount dq v3
-  .bytesize dq v4
-  .dptr dq v5
+  .poolProps cudaMemPoolProps v1?
+  .accessDescs dq v2?
+  .accessDescCount dq v3?
+  .bytesize dq v4?
+  .dptr dq v5?
 }
 virtual at 0
   cudaMemAllocNodeParams cudaMemAllocNodeParams
@@ -2491,15 +2491,15 @@ end virtual
 alignof.cudaMemAllocNodeParams = 8
 
 ; `cudaMemAllocNodeParamsV2` is a struct from `driver_types.h`.
-struc cudaMemAllocNodeParamsV2 v1,v2:?,v3:?,v4:?,v5:? {
+struc cudaMemAllocNodeParamsV2 v1?,v2?:?,v3?:?,v4?:?,v5?:? {
   if ~ . eq cudaMemAllocNodeParamsV2
     label .
   end if
-  .poolProps cudaMemPoolProps v1
-  .accessDescs dq v2
-  .accessDescCount dq v3
-  .bytesize dq v4
-  .dptr dq v5
+  .poolProps cudaMemPoolProps v1?
+  .accessDescs dq v2?
+  .accessDescCount dq v3?
+  .bytesize dq v4?
+  .dptr dq v5?
 }
 virtual at 0
   cudaMemAllocNodeParamsV2 cudaMemAllocNodeParamsV2
@@ -2508,11 +2508,11 @@ end virtual
 alignof.cudaMemAllocNodeParamsV2 = 8
 
 ; `cudaMemFreeNodeParams` is a struct from `driver_types.h`.
-struc cudaMemFreeNodeParams v1:? {
+struc cudaMemFreeNodeParams v1?:? {
   if ~ . eq cudaMemFreeNodeParams
     label .
   end if
-  .dptr dq v1
+  .dptr dq v1?
 }
 virtual at 0
   cudaMemFreeNodeParams cudaMemFreeNodeParams
@@ -2521,29 +2521,29 @@ end virtual
 alignof.cudaMemFreeNodeParams = 8
 
 ; `cudaGraphMemAttributeType` is an enum from `driver_types.h`.
-struc cudaGraphMemAttributeType v1:? { . dd v1 }
+struc cudaGraphMemAttributeType v1?:? { . dd v1? }
 sizeof.cudaGraphMemAttributeType = 4
 alignof.cudaGraphMemAttributeType = 4
 
 ; `cudaMemcpyFlags` is an enum from `driver_types.h`.
-struc cudaMemcpyFlags v1:? { . dd v1 }
+struc cudaMemcpyFlags v1?:? { . dd v1? }
 sizeof.cudaMemcpyFlags = 4
 alignof.cudaMemcpyFlags = 4
 
 ; `cudaMemcpySrcAccessOrder` is an enum from `driver_types.h`.
-struc cudaMemcpySrcAccessOrder v1:? { . dd v1 }
+struc cudaMemcpySrcAccessOrder v1?:? { . dd v1? }
 sizeof.cudaMemcpySrcAccessOrder = 4
 alignof.cudaMemcpySrcAccessOrder = 4
 
 ; `cudaMemcpyAttributes` is a struct from `driver_types.h`.
-struc cudaMemcpyAttributes v1:?,v2,v3,v4:? {
+struc cudaMemcpyAttributes v1?:?,v2?,v3?,v4?:? {
   if ~ . eq cudaMemcpyAttributes
     label .
   end if
-  .srcAccessOrder dd v1
-  .srcLocHint cudaMemLocation v2
-  .dstLocHint cudaMemLocation v3
-  .flags dd v4
+  .srcAccessOrder dd v1?
+  .srcLocHint cudaMemLocation v2?
+  .dstLocHint cudaMemLocation v3?
+  .flags dd v4?
 }
 virtual at 0
   cudaMemcpyAttributes cudaMemcpyAttributes
@@ -2552,18 +2552,18 @@ end virtual
 alignof.cudaMemcpyAttributes = 4
 
 ; `cudaMemcpy3DOperandType` is an enum from `driver_types.h`.
-struc cudaMemcpy3DOperandType v1:? { . dd v1 }
+struc cudaMemcpy3DOperandType v1?:? { . dd v1? }
 sizeof.cudaMemcpy3DOperandType = 4
 alignof.cudaMemcpy3DOperandType = 4
 
 ; `cudaOffset3D` is a struct from `driver_types.h`.
-struc cudaOffset3D v1:?,v2:?,v3:? {
+struc cudaOffset3D v1?:?,v2?:?,v3?:? {
   if ~ . eq cudaOffset3D
     label .
   end if
-  .x dq v1
-  .y dq v2
-  .z dq v3
+  .x dq v1?
+  .y dq v2?
+  .z dq v3?
 }
 virtual at 0
   cudaOffset3D cudaOffset3D
@@ -2572,14 +2572,14 @@ end virtual
 alignof.cudaOffset3D = 8
 
 ; `cudaMemcpy3DOperand_op_ptr` stands for a nameless struct in `driver_types.h`.
-struc cudaMemcpy3DOperand_op_ptr v1:?,v2:?,v3:?,v4 {
+struc cudaMemcpy3DOperand_op_ptr v1?:?,v2?:?,v3?:?,v4? {
   if ~ . eq cudaMemcpy3DOperand_op_ptr
     label .
   end if
-  .ptr dq v1
-  .rowLength dq v2
-  .layerHeight dq v3
-  .locHint cudaMemLocation v4
+  .ptr dq v1?
+  .rowLength dq v2?
+  .layerHeight dq v3?
+  .locHint cudaMemLocation v4?
 }
 virtual at 0
   cudaMemcpy3DOperand_op_ptr cudaMemcpy3DOperand_op_ptr
@@ -2588,12 +2588,12 @@ end virtual
 alignof.cudaMemcpy3DOperand_op_ptr = 8
 
 ; `cudaMemcpy3DOperand_op_array` stands for a nameless struct in `driver_types.h`.
-struc cudaMemcpy3DOperand_op_array v1:?,v2 {
+struc cudaMemcpy3DOperand_op_array v1?:?,v2? {
   if ~ . eq cudaMemcpy3DOperand_op_array
     label .
   end if
-  .array dq v1
-  .offset cudaOffset3D v2
+  .array dq v1?
+  .offset cudaOffset3D v2?
 }
 virtual at 0
   cudaMemcpy3DOperand_op_array cudaMemcpy3DOperand_op_array
@@ -2602,11 +2602,11 @@ end virtual
 alignof.cudaMemcpy3DOperand_op_array = 8
 
 ; `cudaMemcpy3DOperand_op` stands for a nameless union in `driver_types.h`.
-struc cudaMemcpy3DOperand_op v1 {
+struc cudaMemcpy3DOperand_op v1? {
   if ~ . eq cudaMemcpy3DOperand_op
     label .
   end if
-  .ptr cudaMemcpy3DOperand_op_ptr v1
+  .ptr cudaMemcpy3DOperand_op_ptr v1?
   virtual at $ - 32
     .array cudaMemcpy3DOperand_op_array
   end virtual
@@ -2618,13 +2618,13 @@ end virtual
 alignof.cudaMemcpy3DOperand_op = 8
 
 ; `cudaMemcpy3DOperand` is a struct from `driver_types.h`.
-struc cudaMemcpy3DOperand v1:?,v2 {
+struc cudaMemcpy3DOperand v1?:?,v2? {
   if ~ . eq cudaMemcpy3DOperand
     label .
   end if
-  .type dd v1
+  .type dd v1?
   rb 4
-  .op cudaMemcpy3DOperand_op v2
+  .op cudaMemcpy3DOperand_op v2?
 }
 virtual at 0
   cudaMemcpy3DOperand cudaMemcpy3DOperand
@@ -2633,15 +2633,15 @@ end virtual
 alignof.cudaMemcpy3DOperand = 8
 
 ; `cudaMemcpy3DBatchOp` is a struct from `driver_types.h`.
-struc cudaMemcpy3DBatchOp v1,v2,v3,v4:?,v5:? {
+struc cudaMemcpy3DBatchOp v1?,v2?,v3?,v4?:?,v5?:? {
   if ~ . eq cudaMemcpy3DBatchOp
     label .
   end if
-  .src cudaMemcpy3DOperand v1
-  .dst cudaMemcpy3DOperand v2
-  .extent cudaExtent v3
-  .srcAccessOrder dd v4
-  .flags dd v5
+  .src cudaMemcpy3DOperand v1?
+  .dst cudaMemcpy3DOperand v2?
+  .extent cudaExtent v3?
+  .srcAccessOrder dd v4?
+  .flags dd v5?
 }
 virtual at 0
   cudaMemcpy3DBatchOp cudaMemcpy3DBatchOp
@@ -2650,23 +2650,23 @@ end virtual
 alignof.cudaMemcpy3DBatchOp = 8
 
 ; `cudaDeviceP2PAttr` is an enum from `driver_types.h`.
-struc cudaDeviceP2PAttr v1:? { . dd v1 }
+struc cudaDeviceP2PAttr v1?:? { . dd v1? }
 sizeof.cudaDeviceP2PAttr = 4
 alignof.cudaDeviceP2PAttr = 4
 
 ; `cudaAtomicOperation` is an enum from `driver_types.h`.
-struc cudaAtomicOperation v1:? { . dd v1 }
+struc cudaAtomicOperation v1?:? { . dd v1? }
 sizeof.cudaAtomicOperation = 4
 alignof.cudaAtomicOperation = 4
 
 ; `cudaAtomicOperationCapability` is an enum from `driver_types.h`.
-struc cudaAtomicOperationCapability v1:? { . dd v1 }
+struc cudaAtomicOperationCapability v1?:? { . dd v1? }
 sizeof.cudaAtomicOperationCapability = 4
 alignof.cudaAtomicOperationCapability = 4
 
 ; `cudaUUID_t` is a typedef from `driver_types.h`.
-struc cudaUUID_t values& {
-  . CUuuid_st values
+struc cudaUUID_t values?& {
+  . CUuuid_st values?
 }
 virtual at 0
   cudaUUID_t cudaUUID_t
@@ -2675,105 +2675,105 @@ end virtual
 alignof.cudaUUID_t = 1
 
 ; `cudaDeviceProp` is a struct from `driver_types.h`.
-struc cudaDeviceProp v1,v2:?,v3:?,v4:?,v5:?,v6:?,v7:?,v8:?,v9:?,v10:?,v11:?,v12:?,v13:?,v14:?,v15:?,v16:?,v17:?,v18:?,v19:?,v20:?,v21:?,v22:?,v23:?,v24:?,v25:?,v26:?,v27:?,v28:?,v29:?,v30:?,v31:?,v32:?,v33:?,v34:?,v35:?,v36:?,v37:?,v38:?,v39:?,v40:?,v41:?,v42:?,v43:?,v44:?,v45:?,v46:?,v47:?,v48:?,v49:?,v50:?,v51:?,v52:?,v53:?,v54:?,v55:?,v56:?,v57:?,v58:?,v59:?,v60:?,v61:?,v62:?,v63:?,v64:?,v65:?,v66:?,v67:?,v68:?,v69:?,v70:?,v71:?,v72:?,v73:?,v74:? {
+struc cudaDeviceProp v1?,v2?:?,v3?:?,v4?:?,v5?:?,v6?:?,v7?:?,v8?:?,v9?:?,v10?:?,v11?:?,v12?:?,v13?:?,v14?:?,v15?:?,v16?:?,v17?:?,v18?:?,v19?:?,v20?:?,v21?:?,v22?:?,v23?:?,v24?:?,v25?:?,v26?:?,v27?:?,v28?:?,v29?:?,v30?:?,v31?:?,v32?:?,v33?:?,v34?:?,v35?:?,v36?:?,v37?:?,v38?:?,v39?:?,v40?:?,v41?:?,v42?:?,v43?:?,v44?:?,v45?:?,v46?:?,v47?:?,v48?:?,v49?:?,v50?:?,v51?:?,v52?:?,v53?:?,v54?:?,v55?:?,v56?:?,v57?:?,v58?:?,v59?:?,v60?:?,v61?:?,v62?:?,v63?:?,v64?:?,v65?:?,v66?:?,v67?:?,v68?:?,v69?:?,v70?:?,v71?:?,v72?:?,v73?:?,v74?:? {
   if ~ . eq cudaDeviceProp
     label .
   end if
   .name rb 256
-  .uuid CUuuid_st v1
+  .uuid CUuuid_st v1?
   .luid rb 8
-  .luidDeviceNodeMask dd v2
+  .luidDeviceNodeMask dd v2?
   rb 4
-  .totalGlobalMem dq v3
-  .sharedMemPerBlock dq v4
-  .regsPerBlock dd v5
-  .warpSize dd v6
-  .memPitch dq v7
-  .maxThreadsPerBlock dd v8
+  .totalGlobalMem dq v3?
+  .sharedMemPerBlock dq v4?
+  .regsPerBlock dd v5?
+  .warpSize dd v6?
+  .memPitch dq v7?
+  .maxThreadsPerBlock dd v8?
   .maxThreadsDim rd 3
   .maxGridSize rd 3
   rb 4
-  .totalConstMem dq v9
-  .major dd v10
-  .minor dd v11
-  .textureAlignment dq v12
-  .texturePitchAlignment dq v13
-  .multiProcessorCount dd v14
-  .integrated dd v15
-  .canMapHostMemory dd v16
-  .maxTexture1D dd v17
-  .maxTexture1DMipmap dd v18
+  .totalConstMem dq v9?
+  .major dd v10?
+  .minor dd v11?
+  .textureAlignment dq v12?
+  .texturePitchAlignment dq v13?
+  .multiProcessorCount dd v14?
+  .integrated dd v15?
+  .canMapHostMemory dd v16?
+  .maxTexture1D dd v17?
+  .maxTexture1DMipmap dd v18?
   .maxTexture2D rd 2
   .maxTexture2DMipmap rd 2
   .maxTexture2DLinear rd 3
   .maxTexture2DGather rd 2
   .maxTexture3D rd 3
   .maxTexture3DAlt rd 3
-  .maxTextureCubemap dd v19
+  .maxTextureCubemap dd v19?
   .maxTexture1DLayered rd 2
   .maxTexture2DLayered rd 3
   .maxTextureCubemapLayered rd 2
-  .maxSurface1D dd v20
+  .maxSurface1D dd v20?
   .maxSurface2D rd 2
   .maxSurface3D rd 3
   .maxSurface1DLayered rd 2
   .maxSurface2DLayered rd 3
-  .maxSurfaceCubemap dd v21
+  .maxSurfaceCubemap dd v21?
   .maxSurfaceCubemapLayered rd 2
-  .surfaceAlignment dq v22
-  .concurrentKernels dd v23
-  .ECCEnabled dd v24
-  .pciBusID dd v25
-  .pciDeviceID dd v26
-  .pciDomainID dd v27
-  .tccDriver dd v28
-  .asyncEngineCount dd v29
-  .unifiedAddressing dd v30
-  .memoryBusWidth dd v31
-  .l2CacheSize dd v32
-  .persistingL2CacheMaxSize dd v33
-  .maxThreadsPerMultiProcessor dd v34
-  .streamPrioritiesSupported dd v35
-  .globalL1CacheSupported dd v36
-  .localL1CacheSupported dd v37
+  .surfaceAlignment dq v22?
+  .concurrentKernels dd v23?
+  .ECCEnabled dd v24?
+  .pciBusID dd v25?
+  .pciDeviceID dd v26?
+  .pciDomainID dd v27?
+  .tccDriver dd v28?
+  .asyncEngineCount dd v29?
+  .unifiedAddressing dd v30?
+  .memoryBusWidth dd v31?
+  .l2CacheSize dd v32?
+  .persistingL2CacheMaxSize dd v33?
+  .maxThreadsPerMultiProcessor dd v34?
+  .streamPrioritiesSupported dd v35?
+  .globalL1CacheSupported dd v36?
+  .localL1CacheSupported dd v37?
   rb 4
-  .sharedMemPerMultiprocessor dq v38
-  .regsPerMultiprocessor dd v39
-  .managedMemory dd v40
-  .isMultiGpuBoard dd v41
-  .multiGpuBoardGroupID dd v42
-  .hostNativeAtomicSupported dd v43
-  .pageableMemoryAccess dd v44
-  .concurrentManagedAccess dd v45
-  .computePreemptionSupported dd v46
-  .canUseHostPointerForRegisteredMem dd v47
-  .cooperativeLaunch dd v48
-  .sharedMemPerBlockOptin dq v49
-  .pageableMemoryAccessUsesHostPageTables dd v50
-  .directManagedMemAccessFromHost dd v51
-  .maxBlocksPerMultiProcessor dd v52
-  .accessPolicyMaxWindowSize dd v53
-  .reservedSharedMemPerBlock dq v54
-  .hostRegisterSupported dd v55
-  .sparseCudaArraySupported dd v56
-  .hostRegisterReadOnlySupported dd v57
-  .timelineSemaphoreInteropSupported dd v58
-  .memoryPoolsSupported dd v59
-  .gpuDirectRDMASupported dd v60
-  .gpuDirectRDMAFlushWritesOptions dd v61
-  .gpuDirectRDMAWritesOrdering dd v62
-  .memoryPoolSupportedHandleTypes dd v63
-  .deferredMappingCudaArraySupported dd v64
-  .ipcEventSupported dd v65
-  .clusterLaunch dd v66
-  .unifiedFunctionPointers dd v67
-  .deviceNumaConfig dd v68
-  .deviceNumaId dd v69
-  .mpsEnabled dd v70
-  .hostNumaId dd v71
-  .gpuPciDeviceID dd v72
-  .gpuPciSubsystemID dd v73
-  .hostNumaMultinodeIpcSupported dd v74
+  .sharedMemPerMultiprocessor dq v38?
+  .regsPerMultiprocessor dd v39?
+  .managedMemory dd v40?
+  .isMultiGpuBoard dd v41?
+  .multiGpuBoardGroupID dd v42?
+  .hostNativeAtomicSupported dd v43?
+  .pageableMemoryAccess dd v44?
+  .concurrentManagedAccess dd v45?
+  .computePreemptionSupported dd v46?
+  .canUseHostPointerForRegisteredMem dd v47?
+  .cooperativeLaunch dd v48?
+  .sharedMemPerBlockOptin dq v49?
+  .pageableMemoryAccessUsesHostPageTables dd v50?
+  .directManagedMemAccessFromHost dd v51?
+  .maxBlocksPerMultiProcessor dd v52?
+  .accessPolicyMaxWindowSize dd v53?
+  .reservedSharedMemPerBlock dq v54?
+  .hostRegisterSupported dd v55?
+  .sparseCudaArraySupported dd v56?
+  .hostRegisterReadOnlySupported dd v57?
+  .timelineSemaphoreInteropSupported dd v58?
+  .memoryPoolsSupported dd v59?
+  .gpuDirectRDMASupported dd v60?
+  .gpuDirectRDMAFlushWritesOptions dd v61?
+  .gpuDirectRDMAWritesOrdering dd v62?
+  .memoryPoolSupportedHandleTypes dd v63?
+  .deferredMappingCudaArraySupported dd v64?
+  .ipcEventSupported dd v65?
+  .clusterLaunch dd v66?
+  .unifiedFunctionPointers dd v67?
+  .deviceNumaConfig dd v68?
+  .deviceNumaId dd v69?
+  .mpsEnabled dd v70?
+  .hostNumaId dd v71?
+  .gpuPciDeviceID dd v72?
+  .gpuPciSubsystemID dd v73?
+  .hostNumaMultinodeIpcSupported dd v74?
   .reserved rd 56
 }
 virtual at 0
@@ -2796,8 +2796,8 @@ end virtual
 alignof.cudaIpcEventHandle_st = 1
 
 ; `cudaIpcEventHandle_t` is a typedef from `driver_types.h`.
-struc cudaIpcEventHandle_t values& {
-  . cudaIpcEventHandle_st values
+struc cudaIpcEventHandle_t values?& {
+  . cudaIpcEventHandle_st values?
 }
 virtual at 0
   cudaIpcEventHandle_t cudaIpcEventHandle_t
@@ -2819,8 +2819,8 @@ end virtual
 alignof.cudaIpcMemHandle_st = 1
 
 ; `cudaIpcMemHandle_t` is a typedef from `driver_types.h`.
-struc cudaIpcMemHandle_t values& {
-  . cudaIpcMemHandle_st values
+struc cudaIpcMemHandle_t values?& {
+  . cudaIpcMemHandle_st values?
 }
 virtual at 0
   cudaIpcMemHandle_t cudaIpcMemHandle_t
@@ -2842,8 +2842,8 @@ end virtual
 alignof.cudaMemFabricHandle_st = 1
 
 ; `cudaMemFabricHandle_t` is a typedef from `driver_types.h`.
-struc cudaMemFabricHandle_t values& {
-  . cudaMemFabricHandle_st values
+struc cudaMemFabricHandle_t values?& {
+  . cudaMemFabricHandle_st values?
 }
 virtual at 0
   cudaMemFabricHandle_t cudaMemFabricHandle_t
@@ -2852,17 +2852,17 @@ end virtual
 alignof.cudaMemFabricHandle_t = 1
 
 ; `cudaExternalMemoryHandleType` is an enum from `driver_types.h`.
-struc cudaExternalMemoryHandleType v1:? { . dd v1 }
+struc cudaExternalMemoryHandleType v1?:? { . dd v1? }
 sizeof.cudaExternalMemoryHandleType = 4
 alignof.cudaExternalMemoryHandleType = 4
 
 ; `cudaExternalMemoryHandleDesc_handle_win32` stands for a nameless struct in `driver_types.h`.
-struc cudaExternalMemoryHandleDesc_handle_win32 v1:?,v2:? {
+struc cudaExternalMemoryHandleDesc_handle_win32 v1?:?,v2?:? {
   if ~ . eq cudaExternalMemoryHandleDesc_handle_win32
     label .
   end if
-  .handle dq v1
-  .name dq v2
+  .handle dq v1?
+  .name dq v2?
 }
 virtual at 0
   cudaExternalMemoryHandleDesc_handle_win32 cudaExternalMemoryHandleDesc_handle_win32
@@ -2871,11 +2871,11 @@ end virtual
 alignof.cudaExternalMemoryHandleDesc_handle_win32 = 8
 
 ; `cudaExternalMemoryHandleDesc_handle` stands for a nameless union in `driver_types.h`.
-struc cudaExternalMemoryHandleDesc_handle v1:? {
+struc cudaExternalMemoryHandleDesc_handle v1?:? {
   if ~ . eq cudaExternalMemoryHandleDesc_handle
     label .
   end if
-  .fd dd v1
+  .fd dd v1?
   virtual at $ - 4
     .win32 cudaExternalMemoryHandleDesc_handle_win32
   end virtual
@@ -2891,15 +2891,15 @@ end virtual
 alignof.cudaExternalMemoryHandleDesc_handle = 8
 
 ; `cudaExternalMemoryHandleDesc` is a struct from `driver_types.h`.
-struc cudaExternalMemoryHandleDesc v1:?,v2,v3:?,v4:? {
+struc cudaExternalMemoryHandleDesc v1?:?,v2?,v3?:?,v4?:? {
   if ~ . eq cudaExternalMemoryHandleDesc
     label .
   end if
-  .type dd v1
+  .type dd v1?
   rb 4
-  .handle cudaExternalMemoryHandleDesc_handle v2
-  .size dq v3
-  .flags dd v4
+  .handle cudaExternalMemoryHandleDesc_handle v2?
+  .size dq v3?
+  .flags dd v4?
   .reserved rd 16
   rb 4
 }
@@ -2910,13 +2910,13 @@ end virtual
 alignof.cudaExternalMemoryHandleDesc = 8
 
 ; `cudaExternalMemoryBufferDesc` is a struct from `driver_types.h`.
-struc cudaExternalMemoryBufferDesc v1:?,v2:?,v3:? {
+struc cudaExternalMemoryBufferDesc v1?:?,v2?:?,v3?:? {
   if ~ . eq cudaExternalMemoryBufferDesc
     label .
   end if
-  .offset dq v1
-  .size dq v2
-  .flags dd v3
+  .offset dq v1?
+  .size dq v2?
+  .flags dd v3?
   .reserved rd 16
   rb 4
 }
@@ -2927,16 +2927,16 @@ end virtual
 alignof.cudaExternalMemoryBufferDesc = 8
 
 ; `cudaExternalMemoryMipmappedArrayDesc` is a struct from `driver_types.h`.
-struc cudaExternalMemoryMipmappedArrayDesc v1:?,v2,v3,v4:?,v5:? {
+struc cudaExternalMemoryMipmappedArrayDesc v1?:?,v2?,v3?,v4?:?,v5?:? {
   if ~ . eq cudaExternalMemoryMipmappedArrayDesc
     label .
   end if
-  .offset dq v1
-  .formatDesc cudaChannelFormatDesc v2
+  .offset dq v1?
+  .formatDesc cudaChannelFormatDesc v2?
   rb 4
-  .extent cudaExtent v3
-  .flags dd v4
-  .numLevels dd v5
+  .extent cudaExtent v3?
+  .flags dd v4?
+  .numLevels dd v5?
   .reserved rd 16
 }
 virtual at 0
@@ -2946,17 +2946,17 @@ end virtual
 alignof.cudaExternalMemoryMipmappedArrayDesc = 8
 
 ; `cudaExternalSemaphoreHandleType` is an enum from `driver_types.h`.
-struc cudaExternalSemaphoreHandleType v1:? { . dd v1 }
+struc cudaExternalSemaphoreHandleType v1?:? { . dd v1? }
 sizeof.cudaExternalSemaphoreHandleType = 4
 alignof.cudaExternalSemaphoreHandleType = 4
 
 ; `cudaExternalSemaphoreHandleDesc_handle_win32` stands for a nameless struct in `driver_types.h`.
-struc cudaExternalSemaphoreHandleDesc_handle_win32 v1:?,v2:? {
+struc cudaExternalSemaphoreHandleDesc_handle_win32 v1?:?,v2?:? {
   if ~ . eq cudaExternalSemaphoreHandleDesc_handle_win32
     label .
   end if
-  .handle dq v1
-  .name dq v2
+  .handle dq v1?
+  .name dq v2?
 }
 virtual at 0
   cudaExternalSemaphoreHandleDesc_handle_win32 cudaExternalSemaphoreHandleDesc_handle_win32
@@ -2965,11 +2965,11 @@ end virtual
 alignof.cudaExternalSemaphoreHandleDesc_handle_win32 = 8
 
 ; `cudaExternalSemaphoreHandleDesc_handle` stands for a nameless union in `driver_types.h`.
-struc cudaExternalSemaphoreHandleDesc_handle v1:? {
+struc cudaExternalSemaphoreHandleDesc_handle v1?:? {
   if ~ . eq cudaExternalSemaphoreHandleDesc_handle
     label .
   end if
-  .fd dd v1
+  .fd dd v1?
   virtual at $ - 4
     .win32 cudaExternalSemaphoreHandleDesc_handle_win32
   end virtual
@@ -2985,14 +2985,14 @@ end virtual
 alignof.cudaExternalSemaphoreHandleDesc_handle = 8
 
 ; `cudaExternalSemaphoreHandleDesc` is a struct from `driver_types.h`.
-struc cudaExternalSemaphoreHandleDesc v1:?,v2,v3:? {
+struc cudaExternalSemaphoreHandleDesc v1?:?,v2?,v3?:? {
   if ~ . eq cudaExternalSemaphoreHandleDesc
     label .
   end if
-  .type dd v1
+  .type dd v1?
   rb 4
-  .handle cudaExternalSemaphoreHandleDesc_handle v2
-  .flags dd v3
+  .handle cudaExternalSemaphoreHandleDesc_handle v2?
+  .flags dd v3?
   .reserved rd 16
   rb 4
 }
@@ -3003,11 +3003,11 @@ end virtual
 alignof.cudaExternalSemaphoreHandleDesc = 8
 
 ; `cudaExternalSemaphoreSignalParams_params_fence` stands for a nameless struct in `driver_types.h`.
-struc cudaExternalSemaphoreSignalParams_params_fence v1:? {
+struc cudaExternalSemaphoreSignalParams_params_fence v1?:? {
   if ~ . eq cudaExternalSemaphoreSignalParams_params_fence
     label .
   end if
-  .value dq v1
+  .value dq v1?
 }
 virtual at 0
   cudaExternalSemaphoreSignalParams_params_fence cudaExternalSemaphoreSignalParams_params_fence
@@ -3016,11 +3016,11 @@ end virtual
 alignof.cudaExternalSemaphoreSignalParams_params_fence = 8
 
 ; `cudaExternalSemaphoreSignalParams_params_nvSciSync` stands for a nameless union in `driver_types.h`.
-struc cudaExternalSemaphoreSignalParams_params_nvSciSync v1:? {
+struc cudaExternalSemaphoreSignalParams_params_nvSciSync v1?:? {
   if ~ . eq cudaExternalSemaphoreSignalParams_params_nvSciSync
     label .
   end if
-  .fence dq v1
+  .fence dq v1?
   virtual at $ - 8
     .reserved dq ?
   end virtual
@@ -3032,11 +3032,11 @@ end virtual
 alignof.cudaExternalSemaphoreSignalParams_params_nvSciSync = 8
 
 ; `cudaExternalSemaphoreSignalParams_params_keyedMutex` stands for a nameless struct in `driver_types.h`.
-struc cudaExternalSemaphoreSignalParams_params_keyedMutex v1:? {
+struc cudaExternalSemaphoreSignalParams_params_keyedMutex v1?:? {
   if ~ . eq cudaExternalSemaphoreSignalParams_params_keyedMutex
     label .
   end if
-  .key dq v1
+  .key dq v1?
 }
 virtual at 0
   cudaExternalSemaphoreSignalParams_params_keyedMutex cudaExternalSemaphoreSignalParams_params_keyedMutex
@@ -3045,13 +3045,13 @@ end virtual
 alignof.cudaExternalSemaphoreSignalParams_params_keyedMutex = 8
 
 ; `cudaExternalSemaphoreSignalParams_params` stands for a nameless struct in `driver_types.h`.
-struc cudaExternalSemaphoreSignalParams_params v1,v2,v3 {
+struc cudaExternalSemaphoreSignalParams_params v1?,v2?,v3? {
   if ~ . eq cudaExternalSemaphoreSignalParams_params
     label .
   end if
-  .fence cudaExternalSemaphoreSignalParams_params_fence v1
-  .nvSciSync cudaExternalSemaphoreSignalParams_params_nvSciSync v2
-  .keyedMutex cudaExternalSemaphoreSignalParams_params_keyedMutex v3
+  .fence cudaExternalSemaphoreSignalParams_params_fence v1?
+  .nvSciSync cudaExternalSemaphoreSignalParams_params_nvSciSync v2?
+  .keyedMutex cudaExternalSemaphoreSignalParams_params_keyedMutex v3?
   .reserved rd 12
 }
 virtual at 0
@@ -3061,12 +3061,12 @@ end virtual
 alignof.cudaExternalSemaphoreSignalParams_params = 8
 
 ; `cudaExternalSemaphoreSignalParams` is a struct from `driver_types.h`.
-struc cudaExternalSemaphoreSignalParams v1,v2:? {
+struc cudaExternalSemaphoreSignalParams v1?,v2?:? {
   if ~ . eq cudaExternalSemaphoreSignalParams
     label .
   end if
-  .params cudaExternalSemaphoreSignalParams_params v1
-  .flags dd v2
+  .params cudaExternalSemaphoreSignalParams_params v1?
+  .flags dd v2?
   .reserved rd 16
   rb 4
 }
@@ -3077,11 +3077,11 @@ end virtual
 alignof.cudaExternalSemaphoreSignalParams = 8
 
 ; `cudaExternalSemaphoreWaitParams_params_fence` stands for a nameless struct in `driver_types.h`.
-struc cudaExternalSemaphoreWaitParams_params_fence v1:? {
+struc cudaExternalSemaphoreWaitParams_params_fence v1?:? {
   if ~ . eq cudaExternalSemaphoreWaitParams_params_fence
     label .
   end if
-  .value dq v1
+  .value dq v1?
 }
 virtual at 0
   cudaExternalSemaphoreWaitParams_params_fence cudaExternalSemaphoreWaitParams_params_fence
@@ -3090,11 +3090,11 @@ end virtual
 alignof.cudaExternalSemaphoreWaitParams_params_fence = 8
 
 ; `cudaExternalSemaphoreWaitParams_params_nvSciSync` stands for a nameless union in `driver_types.h`.
-struc cudaExternalSemaphoreWaitParams_params_nvSciSync v1:? {
+struc cudaExternalSemaphoreWaitParams_params_nvSciSync v1?:? {
   if ~ . eq cudaExternalSemaphoreWaitParams_params_nvSciSync
     label .
   end if
-  .fence dq v1
+  .fence dq v1?
   virtual at $ - 8
     .reserved dq ?
   end virtual
@@ -3106,12 +3106,12 @@ end virtual
 alignof.cudaExternalSemaphoreWaitParams_params_nvSciSync = 8
 
 ; `cudaExternalSemaphoreWaitParams_params_keyedMutex` stands for a nameless struct in `driver_types.h`.
-struc cudaExternalSemaphoreWaitParams_params_keyedMutex v1:?,v2:? {
+struc cudaExternalSemaphoreWaitParams_params_keyedMutex v1?:?,v2?:? {
   if ~ . eq cudaExternalSemaphoreWaitParams_params_keyedMutex
     label .
   end if
-  .key dq v1
-  .timeoutMs dd v2
+  .key dq v1?
+  .timeoutMs dd v2?
   rb 4
 }
 virtual at 0
@@ -3121,13 +3121,13 @@ end virtual
 alignof.cudaExternalSemaphoreWaitParams_params_keyedMutex = 8
 
 ; `cudaExternalSemaphoreWaitParams_params` stands for a nameless struct in `driver_types.h`.
-struc cudaExternalSemaphoreWaitParams_params v1,v2,v3 {
+struc cudaExternalSemaphoreWaitParams_params v1?,v2?,v3? {
   if ~ . eq cudaExternalSemaphoreWaitParams_params
     label .
   end if
-  .fence cudaExternalSemaphoreWaitParams_params_fence v1
-  .nvSciSync cudaExternalSemaphoreWaitParams_params_nvSciSync v2
-  .keyedMutex cudaExternalSemaphoreWaitParams_params_keyedMutex v3
+  .fence cudaExternalSemaphoreWaitParams_params_fence v1?
+  .nvSciSync cudaExternalSemaphoreWaitParams_params_nvSciSync v2?
+  .keyedMutex cudaExternalSemaphoreWaitParams_params_keyedMutex v3?
   .reserved rd 10
 }
 virtual at 0
@@ -3137,12 +3137,12 @@ end virtual
 alignof.cudaExternalSemaphoreWaitParams_params = 8
 
 ; `cudaExternalSemaphoreWaitParams` is a struct from `driver_types.h`.
-struc cudaExternalSemaphoreWaitParams v1,v2:? {
+struc cudaExternalSemaphoreWaitParams v1?,v2?:? {
   if ~ . eq cudaExternalSemaphoreWaitParams
     label .
   end if
-  .params cudaExternalSemaphoreWaitParams_params v1
-  .flags dd v2
+  .params cudaExternalSemaphoreWaitParams_params v1?
+  .flags dd v2?
   .reserved rd 16
   rb 4
 }
@@ -3153,74 +3153,74 @@ end virtual
 alignof.cudaExternalSemaphoreWaitParams = 8
 
 ; `cudaError_t` is a typedef from `driver_types.h`.
-struc cudaError_t v1:? { . dd v1 }
+struc cudaError_t v1?:? { . dd v1? }
 sizeof.cudaError_t = 4
 alignof.cudaError_t = 4
 
 ; `cudaEvent_t` is a handle from `driver_types.h`.
-struc cudaEvent_t v1:? { . dq v1 }
+struc cudaEvent_t v1?:? { . dq v1? }
 sizeof.cudaEvent_t = 8
 alignof.cudaEvent_t = 8
 
 ; `cudaGraphicsResource_t` is a handle from `driver_types.h`.
-struc cudaGraphicsResource_t v1:? { . dq v1 }
+struc cudaGraphicsResource_t v1?:? { . dq v1? }
 sizeof.cudaGraphicsResource_t = 8
 alignof.cudaGraphicsResource_t = 8
 
 ; `cudaExternalMemory_t` is a handle from `driver_types.h`.
-struc cudaExternalMemory_t v1:? { . dq v1 }
+struc cudaExternalMemory_t v1?:? { . dq v1? }
 sizeof.cudaExternalMemory_t = 8
 alignof.cudaExternalMemory_t = 8
 
 ; `cudaExternalSemaphore_t` is a handle from `driver_types.h`.
-struc cudaExternalSemaphore_t v1:? { . dq v1 }
+struc cudaExternalSemaphore_t v1?:? { . dq v1? }
 sizeof.cudaExternalSemaphore_t = 8
 alignof.cudaExternalSemaphore_t = 8
 
 ; `cudaGraphNode_t` is a handle from `driver_types.h`.
-struc cudaGraphNode_t v1:? { . dq v1 }
+struc cudaGraphNode_t v1?:? { . dq v1? }
 sizeof.cudaGraphNode_t = 8
 alignof.cudaGraphNode_t = 8
 
 ; `cudaUserObject_t` is a handle from `driver_types.h`.
-struc cudaUserObject_t v1:? { . dq v1 }
+struc cudaUserObject_t v1?:? { . dq v1? }
 sizeof.cudaUserObject_t = 8
 alignof.cudaUserObject_t = 8
 
 ; `cudaGraphConditionalHandle` is a typedef from `driver_types.h`.
-struc cudaGraphConditionalHandle v1:? { . dq v1 }
+struc cudaGraphConditionalHandle v1?:? { . dq v1? }
 sizeof.cudaGraphConditionalHandle = 8
 alignof.cudaGraphConditionalHandle = 8
 
 ; `cudaFunction_t` is a handle from `driver_types.h`.
-struc cudaFunction_t v1:? { . dq v1 }
+struc cudaFunction_t v1?:? { . dq v1? }
 sizeof.cudaFunction_t = 8
 alignof.cudaFunction_t = 8
 
 ; `cudaKernel_t` is a handle from `driver_types.h`.
-struc cudaKernel_t v1:? { . dq v1 }
+struc cudaKernel_t v1?:? { . dq v1? }
 sizeof.cudaKernel_t = 8
 alignof.cudaKernel_t = 8
 
 ; `cudaJitOption` is an enum from `driver_types.h`.
-struc cudaJitOption v1:? { . dd v1 }
+struc cudaJitOption v1?:? { . dd v1? }
 sizeof.cudaJitOption = 4
 alignof.cudaJitOption = 4
 
 ; `cudaLibraryOption` is an enum from `driver_types.h`.
-struc cudaLibraryOption v1:? { . dd v1 }
+struc cudaLibraryOption v1?:? { . dd v1? }
 sizeof.cudaLibraryOption = 4
 alignof.cudaLibraryOption = 4
 
 ; `cudalibraryHostUniversalFunctionAndDataTable` is a struct from `driver_types.h`.
-struc cudalibraryHostUniversalFunctionAndDataTable v1:?,v2:?,v3:?,v4:? {
+struc cudalibraryHostUniversalFunctionAndDataTable v1?:?,v2?:?,v3?:?,v4?:? {
   if ~ . eq cudalibraryHostUniversalFunctionAndDataTable
     label .
   end if
-  .functionTable dq v1
-  .functionWindowSize dq v2
-  .dataTable dq v3
-  .dataWindowSize dq v4
+  .functionTable dq v1?
+  .functionWindowSize dq v2?
+  .dataTable dq v3?
+  .dataWindowSize dq v4?
 }
 virtual at 0
   cudalibraryHostUniversalFunctionAndDataTable cudalibraryHostUniversalFunctionAndDataTable
@@ -3229,42 +3229,42 @@ end virtual
 alignof.cudalibraryHostUniversalFunctionAndDataTable = 8
 
 ; `cudaJit_CacheMode` is an enum from `driver_types.h`.
-struc cudaJit_CacheMode v1:? { . dd v1 }
+struc cudaJit_CacheMode v1?:? { . dd v1? }
 sizeof.cudaJit_CacheMode = 4
 alignof.cudaJit_CacheMode = 4
 
 ; `cudaJit_Fallback` is an enum from `driver_types.h`.
-struc cudaJit_Fallback v1:? { . dd v1 }
+struc cudaJit_Fallback v1?:? { . dd v1? }
 sizeof.cudaJit_Fallback = 4
 alignof.cudaJit_Fallback = 4
 
 ; `cudaLibrary_t` is a handle from `driver_types.h`.
-struc cudaLibrary_t v1:? { . dq v1 }
+struc cudaLibrary_t v1?:? { . dq v1? }
 sizeof.cudaLibrary_t = 8
 alignof.cudaLibrary_t = 8
 
 ; `cudaMemPool_t` is a handle from `driver_types.h`.
-struc cudaMemPool_t v1:? { . dq v1 }
+struc cudaMemPool_t v1?:? { . dq v1? }
 sizeof.cudaMemPool_t = 8
 alignof.cudaMemPool_t = 8
 
 ; `cudaCGScope` is an enum from `driver_types.h`.
-struc cudaCGScope v1:? { . dd v1 }
+struc cudaCGScope v1?:? { . dd v1? }
 sizeof.cudaCGScope = 4
 alignof.cudaCGScope = 4
 
 ; `cudaKernelNodeParams` is a struct from `driver_types.h`.
-struc cudaKernelNodeParams v1:?,v2,v3,v4:?,v5:?,v6:? {
+struc cudaKernelNodeParams v1?:?,v2?,v3?,v4?:?,v5?:?,v6?:? {
   if ~ . eq cudaKernelNodeParams
     label .
   end if
-  .func dq v1
-  .gridDim dim3 v2
-  .blockDim dim3 v3
-  .sharedMemBytes dd v4
+  .func dq v1?
+  .gridDim dim3 v2?
+  .blockDim dim3 v3?
+  .sharedMemBytes dd v4?
   rb 4
-  .kernelParams dq v5
-  .extra dq v6
+  .kernelParams dq v5?
+  .extra dq v6?
 }
 virtual at 0
   cudaKernelNodeParams cudaKernelNodeParams
@@ -3273,17 +3273,17 @@ end virtual
 alignof.cudaKernelNodeParams = 8
 
 ; `cudaKernelNodeParamsV2` is a struct from `driver_types.h`.
-struc cudaKernelNodeParamsV2 v1:?,v2,v3,v4:?,v5:?,v6:? {
+struc cudaKernelNodeParamsV2 v1?:?,v2?,v3?,v4?:?,v5?:?,v6?:? {
   if ~ . eq cudaKernelNodeParamsV2
     label .
   end if
-  .func dq v1
-  .gridDim dim3 v2
-  .blockDim dim3 v3
-  .sharedMemBytes dd v4
+  .func dq v1?
+  .gridDim dim3 v2?
+  .blockDim dim3 v3?
+  .sharedMemBytes dd v4?
   rb 4
-  .kernelParams dq v5
-  .extra dq v6
+  .kernelParams dq v5?
+  .extra dq v6?
 }
 virtual at 0
   cudaKernelNodeParamsV2 cudaKernelNodeParamsV2
@@ -3292,13 +3292,13 @@ end virtual
 alignof.cudaKernelNodeParamsV2 = 8
 
 ; `cudaExternalSemaphoreSignalNodeParams` is a struct from `driver_types.h`.
-struc cudaExternalSemaphoreSignalNodeParams v1:?,v2:?,v3:? {
+struc cudaExternalSemaphoreSignalNodeParams v1?:?,v2?:?,v3?:? {
   if ~ . eq cudaExternalSemaphoreSignalNodeParams
     label .
   end if
-  .extSemArray dq v1
-  .paramsArray dq v2
-  .numExtSems dd v3
+  .extSemArray dq v1?
+  .paramsArray dq v2?
+  .numExtSems dd v3?
   rb 4
 }
 virtual at 0
@@ -3308,13 +3308,13 @@ end virtual
 alignof.cudaExternalSemaphoreSignalNodeParams = 8
 
 ; `cudaExternalSemaphoreSignalNodeParamsV2` is a struct from `driver_types.h`.
-struc cudaExternalSemaphoreSignalNodeParamsV2 v1:?,v2:?,v3:? {
+struc cudaExternalSemaphoreSignalNodeParamsV2 v1?:?,v2?:?,v3?:? {
   if ~ . eq cudaExternalSemaphoreSignalNodeParamsV2
     label .
   end if
-  .extSemArray dq v1
-  .paramsArray dq v2
-  .numExtSems dd v3
+  .extSemArray dq v1?
+  .paramsArray dq v2?
+  .numExtSems dd v3?
   rb 4
 }
 virtual at 0
@@ -3324,13 +3324,13 @@ end virtual
 alignof.cudaExternalSemaphoreSignalNodeParamsV2 = 8
 
 ; `cudaExternalSemaphoreWaitNodeParams` is a struct from `driver_types.h`.
-struc cudaExternalSemaphoreWaitNodeParams v1:?,v2:?,v3:? {
+struc cudaExternalSemaphoreWaitNodeParams v1?:?,v2?:?,v3?:? {
   if ~ . eq cudaExternalSemaphoreWaitNodeParams
     label .
   end if
-  .extSemArray dq v1
-  .paramsArray dq v2
-  .numExtSems dd v3
+  .extSemArray dq v1?
+  .paramsArray dq v2?
+  .numExtSems dd v3?
   rb 4
 }
 virtual at 0
@@ -3340,13 +3340,13 @@ end virtual
 alignof.cudaExternalSemaphoreWaitNodeParams = 8
 
 ; `cudaExternalSemaphoreWaitNodeParamsV2` is a struct from `driver_types.h`.
-struc cudaExternalSemaphoreWaitNodeParamsV2 v1:?,v2:?,v3:? {
+struc cudaExternalSemaphoreWaitNodeParamsV2 v1?:?,v2?:?,v3?:? {
   if ~ . eq cudaExternalSemaphoreWaitNodeParamsV2
     label .
   end if
-  .extSemArray dq v1
-  .paramsArray dq v2
-  .numExtSems dd v3
+  .extSemArray dq v1?
+  .paramsArray dq v2?
+  .numExtSems dd v3?
   rb 4
 }
 virtual at 0
@@ -3356,24 +3356,24 @@ end virtual
 alignof.cudaExternalSemaphoreWaitNodeParamsV2 = 8
 
 ; `cudaGraphConditionalHandleFlags` is an enum from `driver_types.h`.
-struc cudaGraphConditionalHandleFlags v1:? { . dd v1 }
+struc cudaGraphConditionalHandleFlags v1?:? { . dd v1? }
 sizeof.cudaGraphConditionalHandleFlags = 4
 alignof.cudaGraphConditionalHandleFlags = 4
 
 ; `cudaGraphConditionalNodeType` is an enum from `driver_types.h`.
-struc cudaGraphConditionalNodeType v1:? { . dd v1 }
+struc cudaGraphConditionalNodeType v1?:? { . dd v1? }
 sizeof.cudaGraphConditionalNodeType = 4
 alignof.cudaGraphConditionalNodeType = 4
 
 ; `cudaConditionalNodeParams` is a struct from `driver_types.h`.
-struc cudaConditionalNodeParams v1:?,v2:?,v3:?,v4:? {
+struc cudaConditionalNodeParams v1?:?,v2?:?,v3?:?,v4?:? {
   if ~ . eq cudaConditionalNodeParams
     label .
   end if
-  .handle dq v1
-  .type dd v2
-  .size dd v3
-  .phGraph_out dq v4
+  .handle dq v1?
+  .type dd v2?
+  .size dd v3?
+  .phGraph_out dq v4?
 }
 virtual at 0
   cudaConditionalNodeParams cudaConditionalNodeParams
@@ -3382,22 +3382,22 @@ end virtual
 alignof.cudaConditionalNodeParams = 8
 
 ; `cudaGraphNodeType` is an enum from `driver_types.h`.
-struc cudaGraphNodeType v1:? { . dd v1 }
+struc cudaGraphNodeType v1?:? { . dd v1? }
 sizeof.cudaGraphNodeType = 4
 alignof.cudaGraphNodeType = 4
 
 ; `cudaGraphChildGraphNodeOwnership` is an enum from `driver_types.h`.
-struc cudaGraphChildGraphNodeOwnership v1:? { . dd v1 }
+struc cudaGraphChildGraphNodeOwnership v1?:? { . dd v1? }
 sizeof.cudaGraphChildGraphNodeOwnership = 4
 alignof.cudaGraphChildGraphNodeOwnership = 4
 
 ; `cudaChildGraphNodeParams` is a struct from `driver_types.h`.
-struc cudaChildGraphNodeParams v1:?,v2:? {
+struc cudaChildGraphNodeParams v1?:?,v2?:? {
   if ~ . eq cudaChildGraphNodeParams
     label .
   end if
-  .graph dq v1
-  .ownership dd v2
+  .graph dq v1?
+  .ownership dd v2?
   rb 4
 }
 virtual at 0
@@ -3407,11 +3407,11 @@ end virtual
 alignof.cudaChildGraphNodeParams = 8
 
 ; `cudaEventRecordNodeParams` is a struct from `driver_types.h`.
-struc cudaEventRecordNodeParams v1:? {
+struc cudaEventRecordNodeParams v1?:? {
   if ~ . eq cudaEventRecordNodeParams
     label .
   end if
-  .event dq v1
+  .event dq v1?
 }
 virtual at 0
   cudaEventRecordNodeParams cudaEventRecordNodeParams
@@ -3420,11 +3420,11 @@ end virtual
 alignof.cudaEventRecordNodeParams = 8
 
 ; `cudaEventWaitNodeParams` is a struct from `driver_types.h`.
-struc cudaEventWaitNodeParams v1:? {
+struc cudaEventWaitNodeParams v1?:? {
   if ~ . eq cudaEventWaitNodeParams
     label .
   end if
-  .event dq v1
+  .event dq v1?
 }
 virtual at 0
   cudaEventWaitNodeParams cudaEventWaitNodeParams
@@ -3482,11 +3482,11 @@ end virtual
 alignof.cudaGraphNodeParams_anon1 = 8
 
 ; `cudaGraphNodeParams` is a struct from `driver_types.h`.
-struc cudaGraphNodeParams v1:?,v2:? {
+struc cudaGraphNodeParams v1?:?,v2?:? {
   if ~ . eq cudaGraphNodeParams
     label .
   end if
-  .type dd v1
+  .type dd v1?
   .reserved0 rd 3
   .reserved1 rq 29
   virtual at $ - 232
@@ -3525,7 +3525,7 @@ struc cudaGraphNodeParams v1:?,v2:? {
   virtual at $ - 232
     .conditional cudaConditionalNodeParams
   end virtual
-  .reserved2 dq v2
+  .reserved2 dq v2?
 }
 virtual at 0
   cudaGraphNodeParams cudaGraphNodeParams
@@ -3534,23 +3534,23 @@ end virtual
 alignof.cudaGraphNodeParams = 8
 
 ; `cudaGraphDependencyType_enum` is an enum from `driver_types.h`.
-struc cudaGraphDependencyType_enum v1:? { . dd v1 }
+struc cudaGraphDependencyType_enum v1?:? { . dd v1? }
 sizeof.cudaGraphDependencyType_enum = 4
 alignof.cudaGraphDependencyType_enum = 4
 
 ; `cudaGraphDependencyType` is a typedef from `driver_types.h`.
-struc cudaGraphDependencyType v1:? { . dd v1 }
+struc cudaGraphDependencyType v1?:? { . dd v1? }
 sizeof.cudaGraphDependencyType = 4
 alignof.cudaGraphDependencyType = 4
 
 ; `cudaGraphEdgeData_st` is a struct from `driver_types.h`.
-struc cudaGraphEdgeData_st v1:?,v2:?,v3:? {
+struc cudaGraphEdgeData_st v1?:?,v2?:?,v3?:? {
   if ~ . eq cudaGraphEdgeData_st
     label .
   end if
-  .from_port db v1
-  .to_port db v2
-  .type db v3
+  .from_port db v1?
+  .to_port db v2?
+  .type db v3?
   .reserved rb 5
 }
 virtual at 0
@@ -3560,8 +3560,8 @@ end virtual
 alignof.cudaGraphEdgeData_st = 1
 
 ; `cudaGraphEdgeData` is a typedef from `driver_types.h`.
-struc cudaGraphEdgeData values& {
-  . cudaGraphEdgeData_st values
+struc cudaGraphEdgeData values?& {
+  . cudaGraphEdgeData_st values?
 }
 virtual at 0
   cudaGraphEdgeData cudaGraphEdgeData
@@ -3570,29 +3570,29 @@ end virtual
 alignof.cudaGraphEdgeData = 1
 
 ; `cudaGraphExec_t` is a handle from `driver_types.h`.
-struc cudaGraphExec_t v1:? { . dq v1 }
+struc cudaGraphExec_t v1?:? { . dq v1? }
 sizeof.cudaGraphExec_t = 8
 alignof.cudaGraphExec_t = 8
 
 ; `cudaGraphExecUpdateResult` is an enum from `driver_types.h`.
-struc cudaGraphExecUpdateResult v1:? { . dd v1 }
+struc cudaGraphExecUpdateResult v1?:? { . dd v1? }
 sizeof.cudaGraphExecUpdateResult = 4
 alignof.cudaGraphExecUpdateResult = 4
 
 ; `cudaGraphInstantiateResult` is an enum from `driver_types.h`.
-struc cudaGraphInstantiateResult v1:? { . dd v1 }
+struc cudaGraphInstantiateResult v1?:? { . dd v1? }
 sizeof.cudaGraphInstantiateResult = 4
 alignof.cudaGraphInstantiateResult = 4
 
 ; `cudaGraphInstantiateParams_st` is a struct from `driver_types.h`.
-struc cudaGraphInstantiateParams_st v1:?,v2:?,v3:?,v4:? {
+struc cudaGraphInstantiateParams_st v1?:?,v2?:?,v3?:?,v4?:? {
   if ~ . eq cudaGraphInstantiateParams_st
     label .
   end if
-  .flags dq v1
-  .uploadStream dq v2
-  .errNode_out dq v3
-  .result_out dd v4
+  .flags dq v1?
+  .uploadStream dq v2?
+  .errNode_out dq v3?
+  .result_out dd v4?
   rb 4
 }
 virtual at 0
@@ -3602,8 +3602,8 @@ end virtual
 alignof.cudaGraphInstantiateParams_st = 8
 
 ; `cudaGraphInstantiateParams` is a typedef from `driver_types.h`.
-struc cudaGraphInstantiateParams values& {
-  . cudaGraphInstantiateParams_st values
+struc cudaGraphInstantiateParams values?& {
+  . cudaGraphInstantiateParams_st values?
 }
 virtual at 0
   cudaGraphInstantiateParams cudaGraphInstantiateParams
@@ -3612,14 +3612,14 @@ end virtual
 alignof.cudaGraphInstantiateParams = 8
 
 ; `cudaGraphExecUpdateResultInfo_st` is a struct from `driver_types.h`.
-struc cudaGraphExecUpdateResultInfo_st v1:?,v2:?,v3:? {
+struc cudaGraphExecUpdateResultInfo_st v1?:?,v2?:?,v3?:? {
   if ~ . eq cudaGraphExecUpdateResultInfo_st
     label .
   end if
-  .result dd v1
+  .result dd v1?
   rb 4
-  .errorNode dq v2
-  .errorFromNode dq v3
+  .errorNode dq v2?
+  .errorFromNode dq v3?
 }
 virtual at 0
   cudaGraphExecUpdateResultInfo_st cudaGraphExecUpdateResultInfo_st
@@ -3628,8 +3628,8 @@ end virtual
 alignof.cudaGraphExecUpdateResultInfo_st = 8
 
 ; `cudaGraphExecUpdateResultInfo` is a typedef from `driver_types.h`.
-struc cudaGraphExecUpdateResultInfo values& {
-  . cudaGraphExecUpdateResultInfo_st values
+struc cudaGraphExecUpdateResultInfo values?& {
+  . cudaGraphExecUpdateResultInfo_st values?
 }
 virtual at 0
   cudaGraphExecUpdateResultInfo cudaGraphExecUpdateResultInfo
@@ -3638,23 +3638,23 @@ end virtual
 alignof.cudaGraphExecUpdateResultInfo = 8
 
 ; `cudaGraphDeviceNode_t` is a handle from `driver_types.h`.
-struc cudaGraphDeviceNode_t v1:? { . dq v1 }
+struc cudaGraphDeviceNode_t v1?:? { . dq v1? }
 sizeof.cudaGraphDeviceNode_t = 8
 alignof.cudaGraphDeviceNode_t = 8
 
 ; `cudaGraphKernelNodeField` is an enum from `driver_types.h`.
-struc cudaGraphKernelNodeField v1:? { . dd v1 }
+struc cudaGraphKernelNodeField v1?:? { . dd v1? }
 sizeof.cudaGraphKernelNodeField = 4
 alignof.cudaGraphKernelNodeField = 4
 
 ; `cudaGraphKernelNodeUpdate_updateData_param` stands for a nameless struct in `driver_types.h`.
-struc cudaGraphKernelNodeUpdate_updateData_param v1:?,v2:?,v3:? {
+struc cudaGraphKernelNodeUpdate_updateData_param v1?:?,v2?:?,v3?:? {
   if ~ . eq cudaGraphKernelNodeUpdate_updateData_param
     label .
   end if
-  .pValue dq v1
-  .offset dq v2
-  .size dq v3
+  .pValue dq v1?
+  .offset dq v2?
+  .size dq v3?
 }
 virtual at 0
   cudaGraphKernelNodeUpdate_updateData_param cudaGraphKernelNodeUpdate_updateData_param
@@ -3663,11 +3663,11 @@ end virtual
 alignof.cudaGraphKernelNodeUpdate_updateData_param = 8
 
 ; `cudaGraphKernelNodeUpdate_updateData` stands for a nameless union in `driver_types.h`.
-struc cudaGraphKernelNodeUpdate_updateData v1 {
+struc cudaGraphKernelNodeUpdate_updateData v1? {
   if ~ . eq cudaGraphKernelNodeUpdate_updateData
     label .
   end if
-  .gridDim dim3 v1
+  .gridDim dim3 v1?
   virtual at $ - 12
     .param cudaGraphKernelNodeUpdate_updateData_param
   end virtual
@@ -3683,14 +3683,14 @@ end virtual
 alignof.cudaGraphKernelNodeUpdate_updateData = 8
 
 ; `cudaGraphKernelNodeUpdate` is a struct from `driver_types.h`.
-struc cudaGraphKernelNodeUpdate v1:?,v2:?,v3 {
+struc cudaGraphKernelNodeUpdate v1?:?,v2?:?,v3? {
   if ~ . eq cudaGraphKernelNodeUpdate
     label .
   end if
-  .node dq v1
-  .field dd v2
+  .node dq v1?
+  .field dd v2?
   rb 4
-  .updateData cudaGraphKernelNodeUpdate_updateData v3
+  .updateData cudaGraphKernelNodeUpdate_updateData v3?
 }
 virtual at 0
   cudaGraphKernelNodeUpdate cudaGraphKernelNodeUpdate
@@ -3699,37 +3699,37 @@ end virtual
 alignof.cudaGraphKernelNodeUpdate = 8
 
 ; `cudaGetDriverEntryPointFlags` is an enum from `driver_types.h`.
-struc cudaGetDriverEntryPointFlags v1:? { . dd v1 }
+struc cudaGetDriverEntryPointFlags v1?:? { . dd v1? }
 sizeof.cudaGetDriverEntryPointFlags = 4
 alignof.cudaGetDriverEntryPointFlags = 4
 
 ; `cudaDriverEntryPointQueryResult` is an enum from `driver_types.h`.
-struc cudaDriverEntryPointQueryResult v1:? { . dd v1 }
+struc cudaDriverEntryPointQueryResult v1?:? { . dd v1? }
 sizeof.cudaDriverEntryPointQueryResult = 4
 alignof.cudaDriverEntryPointQueryResult = 4
 
 ; `cudaGraphDebugDotFlags` is an enum from `driver_types.h`.
-struc cudaGraphDebugDotFlags v1:? { . dd v1 }
+struc cudaGraphDebugDotFlags v1?:? { . dd v1? }
 sizeof.cudaGraphDebugDotFlags = 4
 alignof.cudaGraphDebugDotFlags = 4
 
 ; `cudaGraphInstantiateFlags` is an enum from `driver_types.h`.
-struc cudaGraphInstantiateFlags v1:? { . dd v1 }
+struc cudaGraphInstantiateFlags v1?:? { . dd v1? }
 sizeof.cudaGraphInstantiateFlags = 4
 alignof.cudaGraphInstantiateFlags = 4
 
 ; `cudaLaunchMemSyncDomain` is an enum from `driver_types.h`.
-struc cudaLaunchMemSyncDomain v1:? { . dd v1 }
+struc cudaLaunchMemSyncDomain v1?:? { . dd v1? }
 sizeof.cudaLaunchMemSyncDomain = 4
 alignof.cudaLaunchMemSyncDomain = 4
 
 ; `cudaLaunchMemSyncDomainMap_st` is a struct from `driver_types.h`.
-struc cudaLaunchMemSyncDomainMap_st v1:?,v2:? {
+struc cudaLaunchMemSyncDomainMap_st v1?:?,v2?:? {
   if ~ . eq cudaLaunchMemSyncDomainMap_st
     label .
   end if
-  .default_ db v1
-  .remote db v2
+  .default_ db v1?
+  .remote db v2?
 }
 virtual at 0
   cudaLaunchMemSyncDomainMap_st cudaLaunchMemSyncDomainMap_st
@@ -3738,8 +3738,8 @@ end virtual
 alignof.cudaLaunchMemSyncDomainMap_st = 1
 
 ; `cudaLaunchMemSyncDomainMap` is a typedef from `driver_types.h`.
-struc cudaLaunchMemSyncDomainMap values& {
-  . cudaLaunchMemSyncDomainMap_st values
+struc cudaLaunchMemSyncDomainMap values?& {
+  . cudaLaunchMemSyncDomainMap_st values?
 }
 virtual at 0
   cudaLaunchMemSyncDomainMap cudaLaunchMemSyncDomainMap
@@ -3748,18 +3748,18 @@ end virtual
 alignof.cudaLaunchMemSyncDomainMap = 1
 
 ; `cudaLaunchAttributeID` is an enum from `driver_types.h`.
-struc cudaLaunchAttributeID v1:? { . dd v1 }
+struc cudaLaunchAttributeID v1?:? { . dd v1? }
 sizeof.cudaLaunchAttributeID = 4
 alignof.cudaLaunchAttributeID = 4
 
 ; `cudaLaunchAttributeValue_clusterDim` stands for a nameless struct in `driver_types.h`.
-struc cudaLaunchAttributeValue_clusterDim v1:?,v2:?,v3:? {
+struc cudaLaunchAttributeValue_clusterDim v1?:?,v2?:?,v3?:? {
   if ~ . eq cudaLaunchAttributeValue_clusterDim
     label .
   end if
-  .x dd v1
-  .y dd v2
-  .z dd v3
+  .x dd v1?
+  .y dd v2?
+  .z dd v3?
 }
 virtual at 0
   cudaLaunchAttributeValue_clusterDim cudaLaunchAttributeValue_clusterDim
@@ -3768,13 +3768,13 @@ end virtual
 alignof.cudaLaunchAttributeValue_clusterDim = 4
 
 ; `cudaLaunchAttributeValue_programmaticEvent` stands for a nameless struct in `driver_types.h`.
-struc cudaLaunchAttributeValue_programmaticEvent v1:?,v2:?,v3:? {
+struc cudaLaunchAttributeValue_programmaticEvent v1?:?,v2?:?,v3?:? {
   if ~ . eq cudaLaunchAttributeValue_programmaticEvent
     label .
   end if
-  .event dq v1
-  .flags dd v2
-  .triggerAtBlockStart dd v3
+  .event dq v1?
+  .flags dd v2?
+  .triggerAtBlockStart dd v3?
 }
 virtual at 0
   cudaLaunchAttributeValue_programmaticEvent cudaLaunchAttributeValue_programmaticEvent
@@ -3783,13 +3783,13 @@ end virtual
 alignof.cudaLaunchAttributeValue_programmaticEvent = 8
 
 ; `cudaLaunchAttributeValue_preferredClusterDim` stands for a nameless struct in `driver_types.h`.
-struc cudaLaunchAttributeValue_preferredClusterDim v1:?,v2:?,v3:? {
+struc cudaLaunchAttributeValue_preferredClusterDim v1?:?,v2?:?,v3?:? {
   if ~ . eq cudaLaunchAttributeValue_preferredClusterDim
     label .
   end if
-  .x dd v1
-  .y dd v2
-  .z dd v3
+  .x dd v1?
+  .y dd v2?
+  .z dd v3?
 }
 virtual at 0
   cudaLaunchAttributeValue_preferredClusterDim cudaLaunchAttributeValue_preferredClusterDim
@@ -3798,12 +3798,12 @@ end virtual
 alignof.cudaLaunchAttributeValue_preferredClusterDim = 4
 
 ; `cudaLaunchAttributeValue_launchCompletionEvent` stands for a nameless struct in `driver_types.h`.
-struc cudaLaunchAttributeValue_launchCompletionEvent v1:?,v2:? {
+struc cudaLaunchAttributeValue_launchCompletionEvent v1?:?,v2?:? {
   if ~ . eq cudaLaunchAttributeValue_launchCompletionEvent
     label .
   end if
-  .event dq v1
-  .flags dd v2
+  .event dq v1?
+  .flags dd v2?
   rb 4
 }
 virtual at 0
@@ -3813,13 +3813,13 @@ end virtual
 alignof.cudaLaunchAttributeValue_launchCompletionEvent = 8
 
 ; `cudaLaunchAttributeValue_deviceUpdatableKernelNode` stands for a nameless struct in `driver_types.h`.
-struc cudaLaunchAttributeValue_deviceUpdatableKernelNode v1:?,v2:? {
+struc cudaLaunchAttributeValue_deviceUpdatableKernelNode v1?:?,v2?:? {
   if ~ . eq cudaLaunchAttributeValue_deviceUpdatableKernelNode
     label .
   end if
-  .deviceUpdatable dd v1
+  .deviceUpdatable dd v1?
   rb 4
-  .devNode dq v2
+  .devNode dq v2?
 }
 virtual at 0
   cudaLaunchAttributeValue_deviceUpdatableKernelNode cudaLaunchAttributeValue_deviceUpdatableKernelNode
@@ -3886,13 +3886,13 @@ end virtual
 alignof.cudaLaunchAttributeValue = 8
 
 ; `cudaLaunchAttribute_st` is a struct from `driver_types.h`.
-struc cudaLaunchAttribute_st v1:?,v2 {
+struc cudaLaunchAttribute_st v1?:?,v2? {
   if ~ . eq cudaLaunchAttribute_st
     label .
   end if
-  .id dd v1
+  .id dd v1?
   .pad rb 4
-  .val cudaLaunchAttributeValue v2
+  .val cudaLaunchAttributeValue v2?
 }
 virtual at 0
   cudaLaunchAttribute_st cudaLaunchAttribute_st
@@ -3901,8 +3901,8 @@ end virtual
 alignof.cudaLaunchAttribute_st = 8
 
 ; `cudaLaunchAttribute` is a typedef from `driver_types.h`.
-struc cudaLaunchAttribute values& {
-  . cudaLaunchAttribute_st values
+struc cudaLaunchAttribute values?& {
+  . cudaLaunchAttribute_st values?
 }
 virtual at 0
   cudaLaunchAttribute cudaLaunchAttribute
@@ -3911,16 +3911,16 @@ end virtual
 alignof.cudaLaunchAttribute = 8
 
 ; `cudaLaunchConfig_st` is a struct from `driver_types.h`.
-struc cudaLaunchConfig_st v1,v2,v3:?,v4:?,v5:?,v6:? {
+struc cudaLaunchConfig_st v1?,v2?,v3?:?,v4?:?,v5?:?,v6?:? {
   if ~ . eq cudaLaunchConfig_st
     label .
   end if
-  .gridDim dim3 v1
-  .blockDim dim3 v2
-  .dynamicSmemBytes dq v3
-  .stream dq v4
-  .attrs dq v5
-  .numAttrs dd v6
+  .gridDim dim3 v1?
+  .blockDim dim3 v2?
+  .dynamicSmemBytes dq v3?
+  .stream dq v4?
+  .attrs dq v5?
+  .numAttrs dd v6?
   rb 4
 }
 virtual at 0
@@ -3930,8 +3930,8 @@ end virtual
 alignof.cudaLaunchConfig_st = 8
 
 ; `cudaLaunchConfig_t` is a typedef from `driver_types.h`.
-struc cudaLaunchConfig_t values& {
-  . cudaLaunchConfig_st values
+struc cudaLaunchConfig_t values?& {
+  . cudaLaunchConfig_st values?
 }
 virtual at 0
   cudaLaunchConfig_t cudaLaunchConfig_t
@@ -3940,31 +3940,31 @@ end virtual
 alignof.cudaLaunchConfig_t = 8
 
 ; `cudaDeviceNumaConfig` is an enum from `driver_types.h`.
-struc cudaDeviceNumaConfig v1:? { . dd v1 }
+struc cudaDeviceNumaConfig v1?:? { . dd v1? }
 sizeof.cudaDeviceNumaConfig = 4
 alignof.cudaDeviceNumaConfig = 4
 
 ; `cudaAsyncCallbackHandle_t` is a handle from `driver_types.h`.
-struc cudaAsyncCallbackHandle_t v1:? { . dq v1 }
+struc cudaAsyncCallbackHandle_t v1?:? { . dq v1? }
 sizeof.cudaAsyncCallbackHandle_t = 8
 alignof.cudaAsyncCallbackHandle_t = 8
 
 ; `cudaAsyncNotificationType_enum` is an enum from `driver_types.h`.
-struc cudaAsyncNotificationType_enum v1:? { . dd v1 }
+struc cudaAsyncNotificationType_enum v1?:? { . dd v1? }
 sizeof.cudaAsyncNotificationType_enum = 4
 alignof.cudaAsyncNotificationType_enum = 4
 
 ; `cudaAsyncNotificationType` is a typedef from `driver_types.h`.
-struc cudaAsyncNotificationType v1:? { . dd v1 }
+struc cudaAsyncNotificationType v1?:? { . dd v1? }
 sizeof.cudaAsyncNotificationType = 4
 alignof.cudaAsyncNotificationType = 4
 
 ; `cudaAsyncNotificationInfo_info_overBudget` stands for a nameless struct in `driver_types.h`.
-struc cudaAsyncNotificationInfo_info_overBudget v1:? {
+struc cudaAsyncNotificationInfo_info_overBudget v1?:? {
   if ~ . eq cudaAsyncNotificationInfo_info_overBudget
     label .
   end if
-  .bytesOverBudget dq v1
+  .bytesOverBudget dq v1?
 }
 virtual at 0
   cudaAsyncNotificationInfo_info_overBudget cudaAsyncNotificationInfo_info_overBudget
@@ -3973,11 +3973,11 @@ end virtual
 alignof.cudaAsyncNotificationInfo_info_overBudget = 8
 
 ; `cudaAsyncNotificationInfo_info` stands for a nameless union in `driver_types.h`.
-struc cudaAsyncNotificationInfo_info v1 {
+struc cudaAsyncNotificationInfo_info v1? {
   if ~ . eq cudaAsyncNotificationInfo_info
     label .
   end if
-  .overBudget cudaAsyncNotificationInfo_info_overBudget v1
+  .overBudget cudaAsyncNotificationInfo_info_overBudget v1?
 }
 virtual at 0
   cudaAsyncNotificationInfo_info cudaAsyncNotificationInfo_info
@@ -3986,13 +3986,13 @@ end virtual
 alignof.cudaAsyncNotificationInfo_info = 8
 
 ; `cudaAsyncNotificationInfo` is a struct from `driver_types.h`.
-struc cudaAsyncNotificationInfo v1:?,v2 {
+struc cudaAsyncNotificationInfo v1?:?,v2? {
   if ~ . eq cudaAsyncNotificationInfo
     label .
   end if
-  .type dd v1
+  .type dd v1?
   rb 4
-  .info cudaAsyncNotificationInfo_info v2
+  .info cudaAsyncNotificationInfo_info v2?
 }
 virtual at 0
   cudaAsyncNotificationInfo cudaAsyncNotificationInfo
@@ -4001,8 +4001,8 @@ end virtual
 alignof.cudaAsyncNotificationInfo = 8
 
 ; `cudaAsyncNotificationInfo_t` is a typedef from `driver_types.h`.
-struc cudaAsyncNotificationInfo_t values& {
-  . cudaAsyncNotificationInfo values
+struc cudaAsyncNotificationInfo_t values?& {
+  . cudaAsyncNotificationInfo values?
 }
 virtual at 0
   cudaAsyncNotificationInfo_t cudaAsyncNotificationInfo_t
@@ -4011,78 +4011,78 @@ end virtual
 alignof.cudaAsyncNotificationInfo_t = 8
 
 ; `cudaAsyncCallback` is a callback type from `driver_types.h`.
-struc cudaAsyncCallback v1:? { . dq v1 }
+struc cudaAsyncCallback v1?:? { . dq v1? }
 sizeof.cudaAsyncCallback = 8
 alignof.cudaAsyncCallback = 8
 
 ; `CUDAlogLevel_enum` is an enum from `driver_types.h`.
-struc CUDAlogLevel_enum v1:? { . dd v1 }
+struc CUDAlogLevel_enum v1?:? { . dd v1? }
 sizeof.CUDAlogLevel_enum = 4
 alignof.CUDAlogLevel_enum = 4
 
 ; `cudaLogLevel` is a typedef from `driver_types.h`.
-struc cudaLogLevel v1:? { . dd v1 }
+struc cudaLogLevel v1?:? { . dd v1? }
 sizeof.cudaLogLevel = 4
 alignof.cudaLogLevel = 4
 
 ; `cudaLogsCallbackHandle` is a handle from `driver_types.h`.
-struc cudaLogsCallbackHandle v1:? { . dq v1 }
+struc cudaLogsCallbackHandle v1?:? { . dq v1? }
 sizeof.cudaLogsCallbackHandle = 8
 alignof.cudaLogsCallbackHandle = 8
 
 ; `cudaLogIterator` is a typedef from `driver_types.h`.
-struc cudaLogIterator v1:? { . dd v1 }
+struc cudaLogIterator v1?:? { . dd v1? }
 sizeof.cudaLogIterator = 4
 alignof.cudaLogIterator = 4
 
 ; `cudaSurfaceBoundaryMode` is an enum from `surface_types.h`.
-struc cudaSurfaceBoundaryMode v1:? { . dd v1 }
+struc cudaSurfaceBoundaryMode v1?:? { . dd v1? }
 sizeof.cudaSurfaceBoundaryMode = 4
 alignof.cudaSurfaceBoundaryMode = 4
 
 ; `cudaSurfaceFormatMode` is an enum from `surface_types.h`.
-struc cudaSurfaceFormatMode v1:? { . dd v1 }
+struc cudaSurfaceFormatMode v1?:? { . dd v1? }
 sizeof.cudaSurfaceFormatMode = 4
 alignof.cudaSurfaceFormatMode = 4
 
 ; `cudaSurfaceObject_t` is a typedef from `surface_types.h`.
-struc cudaSurfaceObject_t v1:? { . dq v1 }
+struc cudaSurfaceObject_t v1?:? { . dq v1? }
 sizeof.cudaSurfaceObject_t = 8
 alignof.cudaSurfaceObject_t = 8
 
 ; `cudaTextureAddressMode` is an enum from `texture_types.h`.
-struc cudaTextureAddressMode v1:? { . dd v1 }
+struc cudaTextureAddressMode v1?:? { . dd v1? }
 sizeof.cudaTextureAddressMode = 4
 alignof.cudaTextureAddressMode = 4
 
 ; `cudaTextureFilterMode` is an enum from `texture_types.h`.
-struc cudaTextureFilterMode v1:? { . dd v1 }
+struc cudaTextureFilterMode v1?:? { . dd v1? }
 sizeof.cudaTextureFilterMode = 4
 alignof.cudaTextureFilterMode = 4
 
 ; `cudaTextureReadMode` is an enum from `texture_types.h`.
-struc cudaTextureReadMode v1:? { . dd v1 }
+struc cudaTextureReadMode v1?:? { . dd v1? }
 sizeof.cudaTextureReadMode = 4
 alignof.cudaTextureReadMode = 4
 
 ; `cudaTextureDesc` is a struct from `texture_types.h`.
-struc cudaTextureDesc v1:?,v2:?,v3:?,v4:?,v5:?,v6:?,v7:?,v8:?,v9:?,v10:?,v11:? {
+struc cudaTextureDesc v1?:?,v2?:?,v3?:?,v4?:?,v5?:?,v6?:?,v7?:?,v8?:?,v9?:?,v10?:?,v11?:? {
   if ~ . eq cudaTextureDesc
     label .
   end if
   .addressMode rd 3
-  .filterMode dd v1
-  .readMode dd v2
-  .sRGB dd v3
+  .filterMode dd v1?
+  .readMode dd v2?
+  .sRGB dd v3?
   .borderColor rd 4
-  .normalizedCoords dd v4
-  .maxAnisotropy dd v5
-  .mipmapFilterMode dd v6
-  .mipmapLevelBias dd v7
-  .minMipmapLevelClamp dd v8
-  .maxMipmapLevelClamp dd v9
-  .disableTrilinearOptimization dd v10
-  .seamlessCubemap dd v11
+  .normalizedCoords dd v4?
+  .maxAnisotropy dd v5?
+  .mipmapFilterMode dd v6?
+  .mipmapLevelBias dd v7?
+  .minMipmapLevelClamp dd v8?
+  .maxMipmapLevelClamp dd v9?
+  .disableTrilinearOptimization dd v10?
+  .seamlessCubemap dd v11?
 }
 virtual at 0
   cudaTextureDesc cudaTextureDesc
@@ -4091,28 +4091,28 @@ end virtual
 alignof.cudaTextureDesc = 4
 
 ; `cudaTextureObject_t` is a typedef from `texture_types.h`.
-struc cudaTextureObject_t v1:? { . dq v1 }
+struc cudaTextureObject_t v1?:? { . dq v1? }
 sizeof.cudaTextureObject_t = 8
 alignof.cudaTextureObject_t = 8
 
 ; `cudaStreamCallback_t` is a callback type from `cuda_runtime_api.h`.
-struc cudaStreamCallback_t v1:? { . dq v1 }
+struc cudaStreamCallback_t v1?:? { . dq v1? }
 sizeof.cudaStreamCallback_t = 8
 alignof.cudaStreamCallback_t = 8
 
 ; `cudaLogsCallback_t` is a callback type from `cuda_runtime_api.h`.
-struc cudaLogsCallback_t v1:? { . dq v1 }
+struc cudaLogsCallback_t v1?:? { . dq v1? }
 sizeof.cudaLogsCallback_t = 8
 alignof.cudaLogsCallback_t = 8
 
 ; `cudaStreamAttrID` is a typedef from `driver_types.h`.
-struc cudaStreamAttrID v1:? { . dd v1 }
+struc cudaStreamAttrID v1?:? { . dd v1? }
 sizeof.cudaStreamAttrID = 4
 alignof.cudaStreamAttrID = 4
 
 ; `cudaStreamAttrValue` is a typedef from `driver_types.h`.
-struc cudaStreamAttrValue values& {
-  . cudaLaunchAttributeValue values
+struc cudaStreamAttrValue values?& {
+  . cudaLaunchAttributeValue values?
 }
 virtual at 0
   cudaStreamAttrValue cudaStreamAttrValue
@@ -4121,13 +4121,13 @@ end virtual
 alignof.cudaStreamAttrValue = 8
 
 ; `cudaKernelNodeAttrID` is a typedef from `driver_types.h`.
-struc cudaKernelNodeAttrID v1:? { . dd v1 }
+struc cudaKernelNodeAttrID v1?:? { . dd v1? }
 sizeof.cudaKernelNodeAttrID = 4
 alignof.cudaKernelNodeAttrID = 4
 
 ; `cudaKernelNodeAttrValue` is a typedef from `driver_types.h`.
-struc cudaKernelNodeAttrValue values& {
-  . cudaLaunchAttributeValue values
+struc cudaKernelNodeAttrValue values?& {
+  . cudaLaunchAttributeValue values?
 }
 virtual at 0
   cudaKernelNodeAttrValue cudaKernelNodeAttrValue

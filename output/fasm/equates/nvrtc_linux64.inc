@@ -29,11 +29,11 @@ NVRTC_ERROR_CANCELLED                             = 16
 NVRTC_ERROR_TIME_TRACE_FILE_WRITE_FAILED          = 17
 
 ; `nvrtcResult` is an enum from `nvrtc.h`.
-struc nvrtcResult v1:? { . dd v1 }
+struc nvrtcResult v1?:? { . dd v1? }
 sizeof.nvrtcResult = 4
 alignof.nvrtcResult = 4
 
 ; `nvrtcProgram` is a handle from `nvrtc.h`.
-struc nvrtcProgram v1:? { . dq v1 }
+struc nvrtcProgram v1?:? { . dq v1? }
 sizeof.nvrtcProgram = 8
 alignof.nvrtcProgram = 8

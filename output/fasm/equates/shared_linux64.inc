@@ -4,12 +4,12 @@
 include 'guards/shared_linux64.inc'
 
 ; `cudaStream_t` is a handle from `driver_types.h`.
-struc cudaStream_t v1:? { . dq v1 }
+struc cudaStream_t v1?:? { . dq v1? }
 sizeof.cudaStream_t = 8
 alignof.cudaStream_t = 8
 
 ; `cudaGraph_t` is a handle from `driver_types.h`.
-struc cudaGraph_t v1:? { . dq v1 }
+struc cudaGraph_t v1?:? { . dq v1? }
 sizeof.cudaGraph_t = 8
 alignof.cudaGraph_t = 8
 
@@ -27,8 +27,8 @@ end virtual
 alignof.CUuuid_st = 1
 
 ; `CUuuid` is a typedef from `driver_types.h`.
-struc CUuuid values& {
-  . CUuuid_st values
+struc CUuuid values?& {
+  . CUuuid_st values?
 }
 virtual at 0
   CUuuid CUuuid

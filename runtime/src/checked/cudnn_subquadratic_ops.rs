@@ -218,7 +218,7 @@ pub unsafe fn causal_conv1d_nwh_backward(
 /// - `y`, `y_gated`: must point to host or device memory, as the manual says, of the type and size that the other arguments imply, for as long as the library or the GPU uses it. It may be written, so nothing else may use it meanwhile.
 /// - `stream`: must be valid for this call, and stay so for as long as the library keeps or uses it.
 #[doc(alias = "cudnnB2BCausalConv1dForward")]
-pub unsafe fn b2_b_causal_conv1d_forward(
+pub unsafe fn b2b_causal_conv1d_forward(
     stream: sys::cudaStream_t,
     x: *const c_void,
     weights_proj: *const c_void,
@@ -264,7 +264,7 @@ pub unsafe fn b2_b_causal_conv1d_forward(
 /// - `dx`, `dweights_proj`, `dweights_mixer`, `dskip_bias`: must point to host or device memory, as the manual says, of the type and size that the other arguments imply, for as long as the library or the GPU uses it. It may be written, so nothing else may use it meanwhile.
 /// - `stream`: must be valid for this call, and stay so for as long as the library keeps or uses it.
 #[doc(alias = "cudnnB2BCausalConv1dBackward")]
-pub unsafe fn b2_b_causal_conv1d_backward(
+pub unsafe fn b2b_causal_conv1d_backward(
     stream: sys::cudaStream_t,
     x: *const c_void,
     weights_proj: *const c_void,

@@ -2,7 +2,7 @@
 //! Types that several libraries declare. Each library's module exports those it has.
 
 #[allow(unused_imports)]
-use core::{ffi::*, mem::offset_of};
+use ::core::{ffi::*, mem::offset_of};
 
 opaque! {
     /// `CUstream_st` is an opaque type from `driver_types.h`.

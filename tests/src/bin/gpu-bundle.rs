@@ -21,10 +21,14 @@ fn main() {
     let tests = [
         programs::rust("pooling", linux, false, &folder),
         programs::crystal("pooling", &folder),
+        programs::crystal("gpu_spec", &folder),
     ];
     let mut script = include_str!("../../programs/run.sh").to_owned();
     script += "\ncheck ./rust-driver-exports driver-symbols.txt\n";
     let examples = programs::FASM_EXAMPLES.map(|path| programs::fasm(path, linux, &folder));
+    let examples = examples
+        .into_iter()
+        .chain(programs::crystal_examples(&folder));
     for test in tests.into_iter().chain(examples) {
         script += &format!("check ./{}\n", test.file_name().unwrap().display());
     }

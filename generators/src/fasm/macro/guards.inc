@@ -2,8 +2,12 @@
 
 ; Runs the checks before our definitions, and again after the program's last line.
 macro dnnbind.guard checks {
+  dnnbind.at_end = 0
   checks
-  postpone \{ checks \}
+  postpone \{
+    dnnbind.at_end = 1
+    checks
+  \}
 }
 
 macro dnnbind.removed name, text {

@@ -10,15 +10,18 @@ match =dnnbind.shared, dnnbind.shared {
 {%- endif %}
 {%- for group in groups %}
 
-; {{ group.title }}
+{{ crate::describe::commented(";", group.title.as_str()).join("\n") }}
 {%- for equate in group.equates %}
+{%- for line in equate.comment %}
+{{ line }}
+{%- endfor %}
 {{ "{:1$}"|format(equate.name, group.width) }} {{ equate.operator }} {{ equate.value }}
 {%- if let Some(remark) = equate.remark %} ; {{ remark }}{% endif %}
 {%- endfor %}
 {%- endfor %}
 {%- for structure in structures %}
 
-; {{ structure.description }}
+{{ structure.description.join("\n") }}
 struc {{ structure.name }} {{ structure.params }}{% if !structure.params.is_empty() %} {% endif %}{
 {%- if structure.has_fields %}
 {%- for line in structure.body %}

@@ -6,7 +6,11 @@ include '../../macro/guards.inc'
 macro {{ list }} {
 {%- for group in groups %}
 {%- for equate in group.equates %}
-  assert ~ definite {{ equate.name }} | {{ equate.name }} {% if equate.operator == "=" %}={% else %}eq{% endif %} {{ equate.value }}
+{%- if equate.operator == "=" %}
+  assert ~ definite {{ equate.name }} | {{ equate.name }} = {{ equate.value }}
+{%- else %}
+  assert ~ dnnbind.at_end | {{ equate.name }} eq {{ equate.value }}
+{%- endif %}
 {%- endfor %}
 {%- endfor %}
 }

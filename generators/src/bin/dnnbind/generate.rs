@@ -1,0 +1,113 @@
+//! `dnnbind generate`.
+
+use std::{
+    fmt::Write,
+    panic,
+    path::PathBuf,
+    sync::{Arc, atomic::AtomicBool},
+    thread,
+};
+
+use anyhow::Result;
+use dnnbind_gen::{Files, Language, Options};
+use signal_hook::consts::TERM_SIGNALS;
+
+use crate::sources::Sources;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
+enum Lang {
+    Rust,
+    Fasm,
+    Crystal,
+}
+
+impl Lang {
+    fn with_folder(self) -> (Language, &'static str) {
+        match self {
+            Self::Rust => (Language::Rust, "rust"),
+            Self::Fasm => (Language::Fasm, "fasm"),
+            Self::Crystal => (Language::Crystal, "crystal"),
+        }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The folder that gets rust/, fasm/ and crystal/
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// The languages to write
+    #[arg(long, value_delimiter = ',', default_value = "rust,fasm,crystal")]
+    lang: Vec<Lang>,
+    #[command(flatten)]
+    sources: Sources,
+    /// Leave out the names of the earlier Crystal binding, such as DataTypeT::X_DataFloat
+    #[arg(long)]
+    crystal_no_old_names: bool,
+    /// Another name for a Crystal lib block; without LIBRARY, for the first one
+    #[arg(long, value_name = "[LIBRARY=]NAME")]
+    crystal_lib: Vec<String>,
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let libraries = arguments.sources.libraries()?;
+    let mut options = Options::default();
+    options.own_package = arguments.sources.library.is_some();
+    options.crystal_no_old_names = arguments.crystal_no_old_names;
+    options.crystal_libs = arguments.crystal_lib.clone();
+
+    let mut languages = arguments.lang.clone();
+    languages.sort();
+    languages.dedup();
+    let outputs = thread::scope(|scope| {
+        let start = |lang: &Lang| {
+            let ((language, folder), libraries, options) =
+                (lang.with_folder(), &libraries, &options);
+            (
+                scope.spawn(move || dnnbind_gen::generate_with(language, libraries, options)),
+                folder,
+            )
+        };
+        let threads: Vec<_> = languages.iter().map(start).collect();
+        let outputs = threads.into_iter().map(|(thread, folder)| {
+            let bindings = thread
+                .join()
+                .unwrap_or_else(|payload| panic::resume_unwind(payload));
+            bindings.map(|bindings| (bindings, arguments.out.join(folder)))
+        });
+        outputs.collect::<Result<Vec<_>, _>>()
+    })?;
+
+    // Writing takes milliseconds, so Ctrl-C from here on lets it finish.
+    for &signal in TERM_SIGNALS {
+        signal_hook::flag::register(signal, Arc::new(AtomicBool::new(false)))?;
+    }
+    Files::write_all(
+        outputs
+            .iter()
+            .map(|(bindings, folder)| (&bindings.files, folder.as_path())),
+    )?;
+
+    let mut report = String::new();
+    for library in &libraries {
+        let (info, functions) = (&library.info, library.functions().count());
+        let others = library.items.len() - functions;
+        let release = format!("{} {}", info.name, info.version);
+        let skipped = library.skipped.len();
+        writeln!(
+            report,
+            "{}: {functions} functions, {others} constants and types, {skipped} skipped",
+            release.trim()
+        )?;
+    }
+    for (bindings, folder) in &outputs {
+        write!(report, "wrote {}", folder.display())?;
+        match bindings.skipped.len() {
+            0 => writeln!(report)?,
+            more => writeln!(report, ", which skips {more} more")?,
+        }
+    }
+    Ok(crate::print(
+        report + "SKIPPED.txt in each folder gives the reasons.\n",
+    )?)
+}
