@@ -46,7 +46,10 @@ pub(super) fn wrapper<'a>(names: &Names<'a>, item: &'a Item) -> Option<String> {
     let call = quote!(#raw(#(#passed),*));
     let call = match &function.signature.returns {
         Type::Void => quote!(unsafe { #call }?;),
-        ty if names.is_status(ty) => quote!(check(#c_name, unsafe { #call }?)?;),
+        ty if names.is_status(ty) => quote! {
+            let c_status = unsafe { #call }?;
+            super::check(#c_name, c_status)?;
+        },
         ty => {
             let (ty, value) = match gives_text(names, item) {
                 true => (quote!(String), quote!(unsafe { call::text(#call?) })),

@@ -71,9 +71,9 @@ fn wanted(title: &str, linux_file: &str, windows_file: &str, places: &Places) ->
     quote! {
         crate::loader::Wanted {
             title: #title,
-            file: if cfg!(windows) { #windows_file } else { #linux_file },
+            file: match cfg!(windows) { true => #windows_file, false => #linux_file },
             pip: &[#(#pip),*],
-            usual: if cfg!(windows) { &[#(#windows),*] } else { &[#(#linux),*] },
+            usual: match cfg!(windows) { true => &[#(#windows),*], false => &[#(#linux),*] },
             install: &[#(#install),*],
         }
     }

@@ -154,10 +154,8 @@ call::owner! {
 pub fn create_rnn_descriptor() -> crate::Result<RnnDescriptor> {
     let mut rnn_desc = core::ptr::null_mut();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnCreateRNNDescriptor",
-        unsafe { sys::cudnnCreateRNNDescriptor(&raw mut rnn_desc) }?,
-    )?;
+    let c_status = unsafe { sys::cudnnCreateRNNDescriptor(&raw mut rnn_desc) }?;
+    super::check("cudnnCreateRNNDescriptor", c_status)?;
     Ok(RnnDescriptor::adopt(rnn_desc))
 }
 
@@ -165,10 +163,8 @@ pub fn create_rnn_descriptor() -> crate::Result<RnnDescriptor> {
 #[doc(alias = "cudnnDestroyRNNDescriptor")]
 pub fn destroy_rnn_descriptor(rnn_desc: RnnDescriptor) -> crate::Result<()> {
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnDestroyRNNDescriptor",
-        unsafe { sys::cudnnDestroyRNNDescriptor(rnn_desc.into_raw()) }?,
-    )?;
+    let c_status = unsafe { sys::cudnnDestroyRNNDescriptor(rnn_desc.into_raw()) }?;
+    super::check("cudnnDestroyRNNDescriptor", c_status)?;
     Ok(())
 }
 
@@ -195,28 +191,26 @@ pub unsafe fn set_rnn_descriptor_v8(
     aux_flags: u32,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnSetRNNDescriptor_v8",
-        unsafe {
-            sys::cudnnSetRNNDescriptor_v8(
-                rnn_desc.as_raw(),
-                algo.as_raw(),
-                cell_mode.as_raw(),
-                bias_mode.as_raw(),
-                dir_mode.as_raw(),
-                input_mode.as_raw(),
-                data_type.as_raw(),
-                math_prec.as_raw(),
-                math_type.as_raw(),
-                input_size,
-                hidden_size,
-                proj_size,
-                num_layers,
-                dropout_desc.as_raw(),
-                aux_flags,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnSetRNNDescriptor_v8(
+            rnn_desc.as_raw(),
+            algo.as_raw(),
+            cell_mode.as_raw(),
+            bias_mode.as_raw(),
+            dir_mode.as_raw(),
+            input_mode.as_raw(),
+            data_type.as_raw(),
+            math_prec.as_raw(),
+            math_type.as_raw(),
+            input_size,
+            hidden_size,
+            proj_size,
+            num_layers,
+            dropout_desc.as_raw(),
+            aux_flags,
+        )
+    }?;
+    super::check("cudnnSetRNNDescriptor_v8", c_status)?;
     Ok(())
 }
 
@@ -259,28 +253,26 @@ pub fn get_rnn_descriptor_v8(
     let mut dropout_desc: sys::cudnnDropoutDescriptor_t = Default::default();
     let mut aux_flags: u32 = Default::default();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnGetRNNDescriptor_v8",
-        unsafe {
-            sys::cudnnGetRNNDescriptor_v8(
-                rnn_desc.as_raw(),
-                (&raw mut algo).cast(),
-                (&raw mut cell_mode).cast(),
-                (&raw mut bias_mode).cast(),
-                (&raw mut dir_mode).cast(),
-                (&raw mut input_mode).cast(),
-                (&raw mut data_type).cast(),
-                (&raw mut math_prec).cast(),
-                (&raw mut math_type).cast(),
-                (&raw mut input_size).cast(),
-                (&raw mut hidden_size).cast(),
-                (&raw mut proj_size).cast(),
-                (&raw mut num_layers).cast(),
-                (&raw mut dropout_desc).cast(),
-                (&raw mut aux_flags).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetRNNDescriptor_v8(
+            rnn_desc.as_raw(),
+            (&raw mut algo).cast(),
+            (&raw mut cell_mode).cast(),
+            (&raw mut bias_mode).cast(),
+            (&raw mut dir_mode).cast(),
+            (&raw mut input_mode).cast(),
+            (&raw mut data_type).cast(),
+            (&raw mut math_prec).cast(),
+            (&raw mut math_type).cast(),
+            (&raw mut input_size).cast(),
+            (&raw mut hidden_size).cast(),
+            (&raw mut proj_size).cast(),
+            (&raw mut num_layers).cast(),
+            (&raw mut dropout_desc).cast(),
+            (&raw mut aux_flags).cast(),
+        )
+    }?;
+    super::check("cudnnGetRNNDescriptor_v8", c_status)?;
     Ok(GetRnnDescriptorV8Output {
         algo,
         cell_mode,
@@ -311,18 +303,16 @@ pub fn rnn_set_clip_v8(
     call::known("cudnnRNNSetClip_v8", "clip_mode", &[clip_mode])?;
     call::known("cudnnRNNSetClip_v8", "clip_nan_opt", &[clip_nan_opt])?;
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnRNNSetClip_v8",
-        unsafe {
-            sys::cudnnRNNSetClip_v8(
-                rnn_desc.as_raw(),
-                clip_mode.as_raw(),
-                clip_nan_opt.as_raw(),
-                lclip,
-                rclip,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnRNNSetClip_v8(
+            rnn_desc.as_raw(),
+            clip_mode.as_raw(),
+            clip_nan_opt.as_raw(),
+            lclip,
+            rclip,
+        )
+    }?;
+    super::check("cudnnRNNSetClip_v8", c_status)?;
     Ok(())
 }
 
@@ -336,12 +326,10 @@ pub fn rnn_set_clip_v9(
 ) -> crate::Result<()> {
     call::known("cudnnRNNSetClip_v9", "clip_mode", &[clip_mode])?;
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnRNNSetClip_v9",
-        unsafe {
-            sys::cudnnRNNSetClip_v9(rnn_desc.as_raw(), clip_mode.as_raw(), lclip, rclip)
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnRNNSetClip_v9(rnn_desc.as_raw(), clip_mode.as_raw(), lclip, rclip)
+    }?;
+    super::check("cudnnRNNSetClip_v9", c_status)?;
     Ok(())
 }
 
@@ -362,18 +350,16 @@ pub fn rnn_get_clip_v8(rnn_desc: &RnnDescriptor) -> crate::Result<RnnGetClipV8Ou
     let mut lclip: f64 = Default::default();
     let mut rclip: f64 = Default::default();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnRNNGetClip_v8",
-        unsafe {
-            sys::cudnnRNNGetClip_v8(
-                rnn_desc.as_raw(),
-                (&raw mut clip_mode).cast(),
-                (&raw mut clip_nan_opt).cast(),
-                (&raw mut lclip).cast(),
-                (&raw mut rclip).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnRNNGetClip_v8(
+            rnn_desc.as_raw(),
+            (&raw mut clip_mode).cast(),
+            (&raw mut clip_nan_opt).cast(),
+            (&raw mut lclip).cast(),
+            (&raw mut rclip).cast(),
+        )
+    }?;
+    super::check("cudnnRNNGetClip_v8", c_status)?;
     Ok(RnnGetClipV8Output {
         clip_mode,
         clip_nan_opt,
@@ -397,17 +383,15 @@ pub fn rnn_get_clip_v9(rnn_desc: &RnnDescriptor) -> crate::Result<RnnGetClipV9Ou
     let mut lclip: f64 = Default::default();
     let mut rclip: f64 = Default::default();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnRNNGetClip_v9",
-        unsafe {
-            sys::cudnnRNNGetClip_v9(
-                rnn_desc.as_raw(),
-                (&raw mut clip_mode).cast(),
-                (&raw mut lclip).cast(),
-                (&raw mut rclip).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnRNNGetClip_v9(
+            rnn_desc.as_raw(),
+            (&raw mut clip_mode).cast(),
+            (&raw mut lclip).cast(),
+            (&raw mut rclip).cast(),
+        )
+    }?;
+    super::check("cudnnRNNGetClip_v9", c_status)?;
     Ok(RnnGetClipV9Output {
         clip_mode,
         lclip,
@@ -426,12 +410,10 @@ pub unsafe fn build_rnn_dynamic(
     mini_batch: c_int,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnBuildRNNDynamic",
-        unsafe {
-            sys::cudnnBuildRNNDynamic(handle.as_raw(), rnn_desc.as_raw(), mini_batch)
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnBuildRNNDynamic(handle.as_raw(), rnn_desc.as_raw(), mini_batch)
+    }?;
+    super::check("cudnnBuildRNNDynamic", c_status)?;
     Ok(())
 }
 
@@ -456,19 +438,17 @@ pub unsafe fn get_rnn_temp_space_sizes(
     let mut work_space_size: usize = Default::default();
     let mut reserve_space_size: usize = Default::default();
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnGetRNNTempSpaceSizes",
-        unsafe {
-            sys::cudnnGetRNNTempSpaceSizes(
-                handle.as_raw(),
-                rnn_desc.as_raw(),
-                fwd_mode.as_raw(),
-                x_desc.as_raw(),
-                (&raw mut work_space_size).cast(),
-                (&raw mut reserve_space_size).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetRNNTempSpaceSizes(
+            handle.as_raw(),
+            rnn_desc.as_raw(),
+            fwd_mode.as_raw(),
+            x_desc.as_raw(),
+            (&raw mut work_space_size).cast(),
+            (&raw mut reserve_space_size).cast(),
+        )
+    }?;
+    super::check("cudnnGetRNNTempSpaceSizes", c_status)?;
     Ok(GetRnnTempSpaceSizesOutput {
         work_space_size,
         reserve_space_size,
@@ -486,16 +466,14 @@ pub unsafe fn get_rnn_weight_space_size(
 ) -> crate::Result<usize> {
     let mut weight_space_size: usize = Default::default();
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnGetRNNWeightSpaceSize",
-        unsafe {
-            sys::cudnnGetRNNWeightSpaceSize(
-                handle.as_raw(),
-                rnn_desc.as_raw(),
-                (&raw mut weight_space_size).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetRNNWeightSpaceSize(
+            handle.as_raw(),
+            rnn_desc.as_raw(),
+            (&raw mut weight_space_size).cast(),
+        )
+    }?;
+    super::check("cudnnGetRNNWeightSpaceSize", c_status)?;
     Ok(weight_space_size)
 }
 
@@ -525,23 +503,21 @@ pub unsafe fn get_rnn_weight_params(
     let mut m_addr: *mut c_void = Default::default();
     let mut b_addr: *mut c_void = Default::default();
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnGetRNNWeightParams",
-        unsafe {
-            sys::cudnnGetRNNWeightParams(
-                handle.as_raw(),
-                rnn_desc.as_raw(),
-                pseudo_layer,
-                weight_space_size,
-                weight_space,
-                lin_layer_id,
-                m_desc.as_raw(),
-                (&raw mut m_addr).cast(),
-                b_desc.as_raw(),
-                (&raw mut b_addr).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetRNNWeightParams(
+            handle.as_raw(),
+            rnn_desc.as_raw(),
+            pseudo_layer,
+            weight_space_size,
+            weight_space,
+            lin_layer_id,
+            m_desc.as_raw(),
+            (&raw mut m_addr).cast(),
+            b_desc.as_raw(),
+            (&raw mut b_addr).cast(),
+        )
+    }?;
+    super::check("cudnnGetRNNWeightParams", c_status)?;
     Ok(GetRnnWeightParamsOutput {
         m_addr,
         b_addr,
@@ -553,10 +529,8 @@ pub unsafe fn get_rnn_weight_params(
 pub fn create_rnn_data_descriptor() -> crate::Result<RnnDataDescriptor> {
     let mut rnn_data_desc = core::ptr::null_mut();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnCreateRNNDataDescriptor",
-        unsafe { sys::cudnnCreateRNNDataDescriptor(&raw mut rnn_data_desc) }?,
-    )?;
+    let c_status = unsafe { sys::cudnnCreateRNNDataDescriptor(&raw mut rnn_data_desc) }?;
+    super::check("cudnnCreateRNNDataDescriptor", c_status)?;
     Ok(RnnDataDescriptor::adopt(rnn_data_desc))
 }
 
@@ -566,10 +540,10 @@ pub fn destroy_rnn_data_descriptor(
     rnn_data_desc: RnnDataDescriptor,
 ) -> crate::Result<()> {
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnDestroyRNNDataDescriptor",
-        unsafe { sys::cudnnDestroyRNNDataDescriptor(rnn_data_desc.into_raw()) }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnDestroyRNNDataDescriptor(rnn_data_desc.into_raw())
+    }?;
+    super::check("cudnnDestroyRNNDataDescriptor", c_status)?;
     Ok(())
 }
 
@@ -595,21 +569,19 @@ pub unsafe fn set_rnn_data_descriptor(
     )?;
     let mut seq_length_array_copy = call::padded(seq_length_array);
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnSetRNNDataDescriptor",
-        unsafe {
-            sys::cudnnSetRNNDataDescriptor(
-                rnn_data_desc.as_raw(),
-                data_type.as_raw(),
-                layout.as_raw(),
-                max_seq_length,
-                batch_size,
-                vector_size,
-                seq_length_array_copy.as_mut_ptr().cast(),
-                padding_fill,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnSetRNNDataDescriptor(
+            rnn_data_desc.as_raw(),
+            data_type.as_raw(),
+            layout.as_raw(),
+            max_seq_length,
+            batch_size,
+            vector_size,
+            seq_length_array_copy.as_mut_ptr().cast(),
+            padding_fill,
+        )
+    }?;
+    super::check("cudnnSetRNNDataDescriptor", c_status)?;
     Ok(())
 }
 
@@ -646,22 +618,20 @@ pub unsafe fn get_rnn_data_descriptor(
     )?;
     let mut seq_length_array_copy = call::padded(seq_length_array);
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnGetRNNDataDescriptor",
-        unsafe {
-            sys::cudnnGetRNNDataDescriptor(
-                rnn_data_desc.as_raw(),
-                (&raw mut data_type).cast(),
-                (&raw mut layout).cast(),
-                (&raw mut max_seq_length).cast(),
-                (&raw mut batch_size).cast(),
-                (&raw mut vector_size).cast(),
-                array_length_requested,
-                seq_length_array_copy.as_mut_ptr().cast(),
-                padding_fill,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetRNNDataDescriptor(
+            rnn_data_desc.as_raw(),
+            (&raw mut data_type).cast(),
+            (&raw mut layout).cast(),
+            (&raw mut max_seq_length).cast(),
+            (&raw mut batch_size).cast(),
+            (&raw mut vector_size).cast(),
+            array_length_requested,
+            seq_length_array_copy.as_mut_ptr().cast(),
+            padding_fill,
+        )
+    }?;
+    super::check("cudnnGetRNNDataDescriptor", c_status)?;
     seq_length_array.copy_from_slice(&seq_length_array_copy[..seq_length_array.len()]);
     Ok(GetRnnDataDescriptorOutput {
         data_type,
@@ -702,33 +672,31 @@ pub unsafe fn rnn_forward(
     reserve_space: *mut c_void,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnRNNForward",
-        unsafe {
-            sys::cudnnRNNForward(
-                handle.as_raw(),
-                rnn_desc.as_raw(),
-                fwd_mode.as_raw(),
-                dev_seq_lengths,
-                x_desc.as_raw(),
-                x,
-                y_desc.as_raw(),
-                y,
-                h_desc.as_raw(),
-                hx,
-                hy,
-                c_desc.as_raw(),
-                cx,
-                cy,
-                weight_space_size,
-                weight_space,
-                work_space_size,
-                work_space,
-                reserve_space_size,
-                reserve_space,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnRNNForward(
+            handle.as_raw(),
+            rnn_desc.as_raw(),
+            fwd_mode.as_raw(),
+            dev_seq_lengths,
+            x_desc.as_raw(),
+            x,
+            y_desc.as_raw(),
+            y,
+            h_desc.as_raw(),
+            hx,
+            hy,
+            c_desc.as_raw(),
+            cx,
+            cy,
+            weight_space_size,
+            weight_space,
+            work_space_size,
+            work_space,
+            reserve_space_size,
+            reserve_space,
+        )
+    }?;
+    super::check("cudnnRNNForward", c_status)?;
     Ok(())
 }
 
@@ -764,10 +732,8 @@ call::owner! {
 pub fn create_seq_data_descriptor() -> crate::Result<SeqDataDescriptor> {
     let mut seq_data_desc = core::ptr::null_mut();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnCreateSeqDataDescriptor",
-        unsafe { sys::cudnnCreateSeqDataDescriptor(&raw mut seq_data_desc) }?,
-    )?;
+    let c_status = unsafe { sys::cudnnCreateSeqDataDescriptor(&raw mut seq_data_desc) }?;
+    super::check("cudnnCreateSeqDataDescriptor", c_status)?;
     Ok(SeqDataDescriptor::adopt(seq_data_desc))
 }
 
@@ -777,10 +743,10 @@ pub fn destroy_seq_data_descriptor(
     seq_data_desc: SeqDataDescriptor,
 ) -> crate::Result<()> {
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnDestroySeqDataDescriptor",
-        unsafe { sys::cudnnDestroySeqDataDescriptor(seq_data_desc.into_raw()) }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnDestroySeqDataDescriptor(seq_data_desc.into_raw())
+    }?;
+    super::check("cudnnDestroySeqDataDescriptor", c_status)?;
     Ok(())
 }
 
@@ -813,21 +779,19 @@ pub unsafe fn set_seq_data_descriptor(
     )?;
     let mut seq_length_array_copy = call::padded(seq_length_array);
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnSetSeqDataDescriptor",
-        unsafe {
-            sys::cudnnSetSeqDataDescriptor(
-                seq_data_desc.as_raw(),
-                data_type.as_raw(),
-                nb_dims,
-                dim_a_copy.as_mut_ptr().cast(),
-                axes_copy.as_mut_ptr().cast(),
-                seq_length_array_size,
-                seq_length_array_copy.as_mut_ptr().cast(),
-                padding_fill,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnSetSeqDataDescriptor(
+            seq_data_desc.as_raw(),
+            data_type.as_raw(),
+            nb_dims,
+            dim_a_copy.as_mut_ptr().cast(),
+            axes_copy.as_mut_ptr().cast(),
+            seq_length_array_size,
+            seq_length_array_copy.as_mut_ptr().cast(),
+            padding_fill,
+        )
+    }?;
+    super::check("cudnnSetSeqDataDescriptor", c_status)?;
     Ok(())
 }
 
@@ -870,23 +834,21 @@ pub unsafe fn get_seq_data_descriptor(
     )?;
     let mut seq_length_array_copy = call::padded(seq_length_array);
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnGetSeqDataDescriptor",
-        unsafe {
-            sys::cudnnGetSeqDataDescriptor(
-                seq_data_desc.as_raw(),
-                (&raw mut data_type).cast(),
-                (&raw mut nb_dims).cast(),
-                nb_dims_requested,
-                dim_a_copy.as_mut_ptr().cast(),
-                axes_copy.as_mut_ptr().cast(),
-                (&raw mut seq_length_array_size).cast(),
-                seq_length_size_requested,
-                seq_length_array_copy.as_mut_ptr().cast(),
-                padding_fill,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetSeqDataDescriptor(
+            seq_data_desc.as_raw(),
+            (&raw mut data_type).cast(),
+            (&raw mut nb_dims).cast(),
+            nb_dims_requested,
+            dim_a_copy.as_mut_ptr().cast(),
+            axes_copy.as_mut_ptr().cast(),
+            (&raw mut seq_length_array_size).cast(),
+            seq_length_size_requested,
+            seq_length_array_copy.as_mut_ptr().cast(),
+            padding_fill,
+        )
+    }?;
+    super::check("cudnnGetSeqDataDescriptor", c_status)?;
     dim_a.copy_from_slice(&dim_a_copy[..dim_a.len()]);
     axes.copy_from_slice(&axes_copy[..axes.len()]);
     seq_length_array.copy_from_slice(&seq_length_array_copy[..seq_length_array.len()]);
@@ -909,10 +871,8 @@ call::owner! {
 pub fn create_attn_descriptor() -> crate::Result<AttnDescriptor> {
     let mut attn_desc = core::ptr::null_mut();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnCreateAttnDescriptor",
-        unsafe { sys::cudnnCreateAttnDescriptor(&raw mut attn_desc) }?,
-    )?;
+    let c_status = unsafe { sys::cudnnCreateAttnDescriptor(&raw mut attn_desc) }?;
+    super::check("cudnnCreateAttnDescriptor", c_status)?;
     Ok(AttnDescriptor::adopt(attn_desc))
 }
 
@@ -920,10 +880,8 @@ pub fn create_attn_descriptor() -> crate::Result<AttnDescriptor> {
 #[doc(alias = "cudnnDestroyAttnDescriptor")]
 pub fn destroy_attn_descriptor(attn_desc: AttnDescriptor) -> crate::Result<()> {
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnDestroyAttnDescriptor",
-        unsafe { sys::cudnnDestroyAttnDescriptor(attn_desc.into_raw()) }?,
-    )?;
+    let c_status = unsafe { sys::cudnnDestroyAttnDescriptor(attn_desc.into_raw()) }?;
+    super::check("cudnnDestroyAttnDescriptor", c_status)?;
     Ok(())
 }
 
@@ -955,33 +913,31 @@ pub unsafe fn set_attn_descriptor(
     max_beam_size: c_int,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnSetAttnDescriptor",
-        unsafe {
-            sys::cudnnSetAttnDescriptor(
-                attn_desc.as_raw(),
-                attn_mode,
-                n_heads,
-                sm_scaler,
-                data_type.as_raw(),
-                compute_prec.as_raw(),
-                math_type.as_raw(),
-                attn_dropout_desc.as_raw(),
-                post_dropout_desc.as_raw(),
-                q_size,
-                k_size,
-                v_size,
-                q_proj_size,
-                k_proj_size,
-                v_proj_size,
-                o_proj_size,
-                qo_max_seq_length,
-                kv_max_seq_length,
-                max_batch_size,
-                max_beam_size,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnSetAttnDescriptor(
+            attn_desc.as_raw(),
+            attn_mode,
+            n_heads,
+            sm_scaler,
+            data_type.as_raw(),
+            compute_prec.as_raw(),
+            math_type.as_raw(),
+            attn_dropout_desc.as_raw(),
+            post_dropout_desc.as_raw(),
+            q_size,
+            k_size,
+            v_size,
+            q_proj_size,
+            k_proj_size,
+            v_proj_size,
+            o_proj_size,
+            qo_max_seq_length,
+            kv_max_seq_length,
+            max_batch_size,
+            max_beam_size,
+        )
+    }?;
+    super::check("cudnnSetAttnDescriptor", c_status)?;
     Ok(())
 }
 
@@ -1034,33 +990,31 @@ pub fn get_attn_descriptor(
     let mut max_batch_size: c_int = Default::default();
     let mut max_beam_size: c_int = Default::default();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnGetAttnDescriptor",
-        unsafe {
-            sys::cudnnGetAttnDescriptor(
-                attn_desc.as_raw(),
-                (&raw mut attn_mode).cast(),
-                (&raw mut n_heads).cast(),
-                (&raw mut sm_scaler).cast(),
-                (&raw mut data_type).cast(),
-                (&raw mut compute_prec).cast(),
-                (&raw mut math_type).cast(),
-                (&raw mut attn_dropout_desc).cast(),
-                (&raw mut post_dropout_desc).cast(),
-                (&raw mut q_size).cast(),
-                (&raw mut k_size).cast(),
-                (&raw mut v_size).cast(),
-                (&raw mut q_proj_size).cast(),
-                (&raw mut k_proj_size).cast(),
-                (&raw mut v_proj_size).cast(),
-                (&raw mut o_proj_size).cast(),
-                (&raw mut qo_max_seq_length).cast(),
-                (&raw mut kv_max_seq_length).cast(),
-                (&raw mut max_batch_size).cast(),
-                (&raw mut max_beam_size).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetAttnDescriptor(
+            attn_desc.as_raw(),
+            (&raw mut attn_mode).cast(),
+            (&raw mut n_heads).cast(),
+            (&raw mut sm_scaler).cast(),
+            (&raw mut data_type).cast(),
+            (&raw mut compute_prec).cast(),
+            (&raw mut math_type).cast(),
+            (&raw mut attn_dropout_desc).cast(),
+            (&raw mut post_dropout_desc).cast(),
+            (&raw mut q_size).cast(),
+            (&raw mut k_size).cast(),
+            (&raw mut v_size).cast(),
+            (&raw mut q_proj_size).cast(),
+            (&raw mut k_proj_size).cast(),
+            (&raw mut v_proj_size).cast(),
+            (&raw mut o_proj_size).cast(),
+            (&raw mut qo_max_seq_length).cast(),
+            (&raw mut kv_max_seq_length).cast(),
+            (&raw mut max_batch_size).cast(),
+            (&raw mut max_beam_size).cast(),
+        )
+    }?;
+    super::check("cudnnGetAttnDescriptor", c_status)?;
     Ok(GetAttnDescriptorOutput {
         attn_mode,
         n_heads,
@@ -1105,18 +1059,16 @@ pub unsafe fn get_multi_head_attn_buffers(
     let mut work_space_size_in_bytes: usize = Default::default();
     let mut reserve_space_size_in_bytes: usize = Default::default();
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnGetMultiHeadAttnBuffers",
-        unsafe {
-            sys::cudnnGetMultiHeadAttnBuffers(
-                handle.as_raw(),
-                attn_desc.as_raw(),
-                (&raw mut weight_size_in_bytes).cast(),
-                (&raw mut work_space_size_in_bytes).cast(),
-                (&raw mut reserve_space_size_in_bytes).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetMultiHeadAttnBuffers(
+            handle.as_raw(),
+            attn_desc.as_raw(),
+            (&raw mut weight_size_in_bytes).cast(),
+            (&raw mut work_space_size_in_bytes).cast(),
+            (&raw mut reserve_space_size_in_bytes).cast(),
+        )
+    }?;
+    super::check("cudnnGetMultiHeadAttnBuffers", c_status)?;
     Ok(GetMultiHeadAttnBuffersOutput {
         weight_size_in_bytes,
         work_space_size_in_bytes,
@@ -1172,20 +1124,18 @@ pub unsafe fn get_multi_head_attn_weights(
 ) -> crate::Result<*mut c_void> {
     let mut w_addr: *mut c_void = Default::default();
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnGetMultiHeadAttnWeights",
-        unsafe {
-            sys::cudnnGetMultiHeadAttnWeights(
-                handle.as_raw(),
-                attn_desc.as_raw(),
-                w_kind.as_raw(),
-                weight_size_in_bytes,
-                weights,
-                w_desc.as_raw(),
-                (&raw mut w_addr).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetMultiHeadAttnWeights(
+            handle.as_raw(),
+            attn_desc.as_raw(),
+            w_kind.as_raw(),
+            weight_size_in_bytes,
+            weights,
+            w_desc.as_raw(),
+            (&raw mut w_addr).cast(),
+        )
+    }?;
+    super::check("cudnnGetMultiHeadAttnWeights", c_status)?;
     Ok(w_addr)
 }
 
@@ -1221,35 +1171,33 @@ pub unsafe fn multi_head_attn_forward(
     reserve_space: *mut c_void,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnMultiHeadAttnForward",
-        unsafe {
-            sys::cudnnMultiHeadAttnForward(
-                handle.as_raw(),
-                attn_desc.as_raw(),
-                curr_idx,
-                lo_win_idx,
-                hi_win_idx,
-                dev_seq_lengths_qo,
-                dev_seq_lengths_kv,
-                q_desc.as_raw(),
-                queries,
-                residuals,
-                k_desc.as_raw(),
-                keys,
-                v_desc.as_raw(),
-                values,
-                o_desc.as_raw(),
-                out,
-                weight_size_in_bytes,
-                weights,
-                work_space_size_in_bytes,
-                work_space,
-                reserve_space_size_in_bytes,
-                reserve_space,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnMultiHeadAttnForward(
+            handle.as_raw(),
+            attn_desc.as_raw(),
+            curr_idx,
+            lo_win_idx,
+            hi_win_idx,
+            dev_seq_lengths_qo,
+            dev_seq_lengths_kv,
+            q_desc.as_raw(),
+            queries,
+            residuals,
+            k_desc.as_raw(),
+            keys,
+            v_desc.as_raw(),
+            values,
+            o_desc.as_raw(),
+            out,
+            weight_size_in_bytes,
+            weights,
+            work_space_size_in_bytes,
+            work_space,
+            reserve_space_size_in_bytes,
+            reserve_space,
+        )
+    }?;
+    super::check("cudnnMultiHeadAttnForward", c_status)?;
     Ok(())
 }
 
@@ -1257,7 +1205,8 @@ pub unsafe fn multi_head_attn_forward(
 #[doc(alias = "cudnnAdvVersionCheck")]
 pub fn adv_version_check() -> crate::Result<()> {
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check("cudnnAdvVersionCheck", unsafe { sys::cudnnAdvVersionCheck() }?)?;
+    let c_status = unsafe { sys::cudnnAdvVersionCheck() }?;
+    super::check("cudnnAdvVersionCheck", c_status)?;
     Ok(())
 }
 
@@ -1307,35 +1256,33 @@ pub unsafe fn rnn_backward_data_v8(
     reserve_space: *mut c_void,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnRNNBackwardData_v8",
-        unsafe {
-            sys::cudnnRNNBackwardData_v8(
-                handle.as_raw(),
-                rnn_desc.as_raw(),
-                dev_seq_lengths,
-                y_desc.as_raw(),
-                y,
-                dy,
-                x_desc.as_raw(),
-                dx,
-                h_desc.as_raw(),
-                hx,
-                dhy,
-                dhx,
-                c_desc.as_raw(),
-                cx,
-                dcy,
-                dcx,
-                weight_space_size,
-                weight_space,
-                work_space_size,
-                work_space,
-                reserve_space_size,
-                reserve_space,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnRNNBackwardData_v8(
+            handle.as_raw(),
+            rnn_desc.as_raw(),
+            dev_seq_lengths,
+            y_desc.as_raw(),
+            y,
+            dy,
+            x_desc.as_raw(),
+            dx,
+            h_desc.as_raw(),
+            hx,
+            dhy,
+            dhx,
+            c_desc.as_raw(),
+            cx,
+            dcy,
+            dcx,
+            weight_space_size,
+            weight_space,
+            work_space_size,
+            work_space,
+            reserve_space_size,
+            reserve_space,
+        )
+    }?;
+    super::check("cudnnRNNBackwardData_v8", c_status)?;
     Ok(())
 }
 
@@ -1365,29 +1312,27 @@ pub unsafe fn rnn_backward_weights_v8(
     reserve_space: *mut c_void,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnRNNBackwardWeights_v8",
-        unsafe {
-            sys::cudnnRNNBackwardWeights_v8(
-                handle.as_raw(),
-                rnn_desc.as_raw(),
-                add_grad.as_raw(),
-                dev_seq_lengths,
-                x_desc.as_raw(),
-                x,
-                h_desc.as_raw(),
-                hx,
-                y_desc.as_raw(),
-                y,
-                weight_space_size,
-                dweight_space,
-                work_space_size,
-                work_space,
-                reserve_space_size,
-                reserve_space,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnRNNBackwardWeights_v8(
+            handle.as_raw(),
+            rnn_desc.as_raw(),
+            add_grad.as_raw(),
+            dev_seq_lengths,
+            x_desc.as_raw(),
+            x,
+            h_desc.as_raw(),
+            hx,
+            y_desc.as_raw(),
+            y,
+            weight_space_size,
+            dweight_space,
+            work_space_size,
+            work_space,
+            reserve_space_size,
+            reserve_space,
+        )
+    }?;
+    super::check("cudnnRNNBackwardWeights_v8", c_status)?;
     Ok(())
 }
 
@@ -1424,36 +1369,34 @@ pub unsafe fn multi_head_attn_backward_data(
     reserve_space: *mut c_void,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnMultiHeadAttnBackwardData",
-        unsafe {
-            sys::cudnnMultiHeadAttnBackwardData(
-                handle.as_raw(),
-                attn_desc.as_raw(),
-                lo_win_idx,
-                hi_win_idx,
-                dev_seq_lengths_dqdo,
-                dev_seq_lengths_dkdv,
-                do_desc.as_raw(),
-                dout,
-                dq_desc.as_raw(),
-                dqueries,
-                queries,
-                dk_desc.as_raw(),
-                dkeys,
-                keys,
-                dv_desc.as_raw(),
-                dvalues,
-                values,
-                weight_size_in_bytes,
-                weights,
-                work_space_size_in_bytes,
-                work_space,
-                reserve_space_size_in_bytes,
-                reserve_space,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnMultiHeadAttnBackwardData(
+            handle.as_raw(),
+            attn_desc.as_raw(),
+            lo_win_idx,
+            hi_win_idx,
+            dev_seq_lengths_dqdo,
+            dev_seq_lengths_dkdv,
+            do_desc.as_raw(),
+            dout,
+            dq_desc.as_raw(),
+            dqueries,
+            queries,
+            dk_desc.as_raw(),
+            dkeys,
+            keys,
+            dv_desc.as_raw(),
+            dvalues,
+            values,
+            weight_size_in_bytes,
+            weights,
+            work_space_size_in_bytes,
+            work_space,
+            reserve_space_size_in_bytes,
+            reserve_space,
+        )
+    }?;
+    super::check("cudnnMultiHeadAttnBackwardData", c_status)?;
     Ok(())
 }
 
@@ -1485,31 +1428,29 @@ pub unsafe fn multi_head_attn_backward_weights(
     reserve_space: *mut c_void,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnMultiHeadAttnBackwardWeights",
-        unsafe {
-            sys::cudnnMultiHeadAttnBackwardWeights(
-                handle.as_raw(),
-                attn_desc.as_raw(),
-                add_grad.as_raw(),
-                q_desc.as_raw(),
-                queries,
-                k_desc.as_raw(),
-                keys,
-                v_desc.as_raw(),
-                values,
-                do_desc.as_raw(),
-                dout,
-                weight_size_in_bytes,
-                weights,
-                dweights,
-                work_space_size_in_bytes,
-                work_space,
-                reserve_space_size_in_bytes,
-                reserve_space,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnMultiHeadAttnBackwardWeights(
+            handle.as_raw(),
+            attn_desc.as_raw(),
+            add_grad.as_raw(),
+            q_desc.as_raw(),
+            queries,
+            k_desc.as_raw(),
+            keys,
+            v_desc.as_raw(),
+            values,
+            do_desc.as_raw(),
+            dout,
+            weight_size_in_bytes,
+            weights,
+            dweights,
+            work_space_size_in_bytes,
+            work_space,
+            reserve_space_size_in_bytes,
+            reserve_space,
+        )
+    }?;
+    super::check("cudnnMultiHeadAttnBackwardWeights", c_status)?;
     Ok(())
 }
 
@@ -1532,10 +1473,8 @@ call::open_enum! {
 pub fn create_ctc_loss_descriptor() -> crate::Result<CtcLossDescriptor> {
     let mut ctc_loss_desc = core::ptr::null_mut();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnCreateCTCLossDescriptor",
-        unsafe { sys::cudnnCreateCTCLossDescriptor(&raw mut ctc_loss_desc) }?,
-    )?;
+    let c_status = unsafe { sys::cudnnCreateCTCLossDescriptor(&raw mut ctc_loss_desc) }?;
+    super::check("cudnnCreateCTCLossDescriptor", c_status)?;
     Ok(CtcLossDescriptor::adopt(ctc_loss_desc))
 }
 
@@ -1547,12 +1486,10 @@ pub fn set_ctc_loss_descriptor(
 ) -> crate::Result<()> {
     call::known("cudnnSetCTCLossDescriptor", "comp_type", &[comp_type])?;
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnSetCTCLossDescriptor",
-        unsafe {
-            sys::cudnnSetCTCLossDescriptor(ctc_loss_desc.as_raw(), comp_type.as_raw())
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnSetCTCLossDescriptor(ctc_loss_desc.as_raw(), comp_type.as_raw())
+    }?;
+    super::check("cudnnSetCTCLossDescriptor", c_status)?;
     Ok(())
 }
 
@@ -1568,17 +1505,15 @@ pub fn set_ctc_loss_descriptor_ex(
     call::known("cudnnSetCTCLossDescriptorEx", "norm_mode", &[norm_mode])?;
     call::known("cudnnSetCTCLossDescriptorEx", "grad_mode", &[grad_mode])?;
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnSetCTCLossDescriptorEx",
-        unsafe {
-            sys::cudnnSetCTCLossDescriptorEx(
-                ctc_loss_desc.as_raw(),
-                comp_type.as_raw(),
-                norm_mode.as_raw(),
-                grad_mode.as_raw(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnSetCTCLossDescriptorEx(
+            ctc_loss_desc.as_raw(),
+            comp_type.as_raw(),
+            norm_mode.as_raw(),
+            grad_mode.as_raw(),
+        )
+    }?;
+    super::check("cudnnSetCTCLossDescriptorEx", c_status)?;
     Ok(())
 }
 
@@ -1595,18 +1530,16 @@ pub fn set_ctc_loss_descriptor_v8(
     call::known("cudnnSetCTCLossDescriptor_v8", "norm_mode", &[norm_mode])?;
     call::known("cudnnSetCTCLossDescriptor_v8", "grad_mode", &[grad_mode])?;
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnSetCTCLossDescriptor_v8",
-        unsafe {
-            sys::cudnnSetCTCLossDescriptor_v8(
-                ctc_loss_desc.as_raw(),
-                comp_type.as_raw(),
-                norm_mode.as_raw(),
-                grad_mode.as_raw(),
-                max_label_length,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnSetCTCLossDescriptor_v8(
+            ctc_loss_desc.as_raw(),
+            comp_type.as_raw(),
+            norm_mode.as_raw(),
+            grad_mode.as_raw(),
+            max_label_length,
+        )
+    }?;
+    super::check("cudnnSetCTCLossDescriptor_v8", c_status)?;
     Ok(())
 }
 
@@ -1623,18 +1556,16 @@ pub fn set_ctc_loss_descriptor_v9(
     call::known("cudnnSetCTCLossDescriptor_v9", "norm_mode", &[norm_mode])?;
     call::known("cudnnSetCTCLossDescriptor_v9", "ctc_grad_mode", &[ctc_grad_mode])?;
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnSetCTCLossDescriptor_v9",
-        unsafe {
-            sys::cudnnSetCTCLossDescriptor_v9(
-                ctc_loss_desc.as_raw(),
-                comp_type.as_raw(),
-                norm_mode.as_raw(),
-                ctc_grad_mode.as_raw(),
-                max_label_length,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnSetCTCLossDescriptor_v9(
+            ctc_loss_desc.as_raw(),
+            comp_type.as_raw(),
+            norm_mode.as_raw(),
+            ctc_grad_mode.as_raw(),
+            max_label_length,
+        )
+    }?;
+    super::check("cudnnSetCTCLossDescriptor_v9", c_status)?;
     Ok(())
 }
 
@@ -1645,15 +1576,13 @@ pub fn get_ctc_loss_descriptor(
 ) -> crate::Result<DataType> {
     let mut comp_type: DataType = Default::default();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnGetCTCLossDescriptor",
-        unsafe {
-            sys::cudnnGetCTCLossDescriptor(
-                ctc_loss_desc.as_raw(),
-                (&raw mut comp_type).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetCTCLossDescriptor(
+            ctc_loss_desc.as_raw(),
+            (&raw mut comp_type).cast(),
+        )
+    }?;
+    super::check("cudnnGetCTCLossDescriptor", c_status)?;
     Ok(comp_type)
 }
 
@@ -1674,17 +1603,15 @@ pub fn get_ctc_loss_descriptor_ex(
     let mut norm_mode: LossNormalizationMode = Default::default();
     let mut grad_mode: NanPropagation = Default::default();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnGetCTCLossDescriptorEx",
-        unsafe {
-            sys::cudnnGetCTCLossDescriptorEx(
-                ctc_loss_desc.as_raw(),
-                (&raw mut comp_type).cast(),
-                (&raw mut norm_mode).cast(),
-                (&raw mut grad_mode).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetCTCLossDescriptorEx(
+            ctc_loss_desc.as_raw(),
+            (&raw mut comp_type).cast(),
+            (&raw mut norm_mode).cast(),
+            (&raw mut grad_mode).cast(),
+        )
+    }?;
+    super::check("cudnnGetCTCLossDescriptorEx", c_status)?;
     Ok(GetCtcLossDescriptorExOutput {
         comp_type,
         norm_mode,
@@ -1711,18 +1638,16 @@ pub fn get_ctc_loss_descriptor_v8(
     let mut grad_mode: NanPropagation = Default::default();
     let mut max_label_length: c_int = Default::default();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnGetCTCLossDescriptor_v8",
-        unsafe {
-            sys::cudnnGetCTCLossDescriptor_v8(
-                ctc_loss_desc.as_raw(),
-                (&raw mut comp_type).cast(),
-                (&raw mut norm_mode).cast(),
-                (&raw mut grad_mode).cast(),
-                (&raw mut max_label_length).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetCTCLossDescriptor_v8(
+            ctc_loss_desc.as_raw(),
+            (&raw mut comp_type).cast(),
+            (&raw mut norm_mode).cast(),
+            (&raw mut grad_mode).cast(),
+            (&raw mut max_label_length).cast(),
+        )
+    }?;
+    super::check("cudnnGetCTCLossDescriptor_v8", c_status)?;
     Ok(GetCtcLossDescriptorV8Output {
         comp_type,
         norm_mode,
@@ -1750,18 +1675,16 @@ pub fn get_ctc_loss_descriptor_v9(
     let mut ctc_grad_mode: CtcGradMode = Default::default();
     let mut max_label_length: c_int = Default::default();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnGetCTCLossDescriptor_v9",
-        unsafe {
-            sys::cudnnGetCTCLossDescriptor_v9(
-                ctc_loss_desc.as_raw(),
-                (&raw mut comp_type).cast(),
-                (&raw mut norm_mode).cast(),
-                (&raw mut ctc_grad_mode).cast(),
-                (&raw mut max_label_length).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetCTCLossDescriptor_v9(
+            ctc_loss_desc.as_raw(),
+            (&raw mut comp_type).cast(),
+            (&raw mut norm_mode).cast(),
+            (&raw mut ctc_grad_mode).cast(),
+            (&raw mut max_label_length).cast(),
+        )
+    }?;
+    super::check("cudnnGetCTCLossDescriptor_v9", c_status)?;
     Ok(GetCtcLossDescriptorV9Output {
         comp_type,
         norm_mode,
@@ -1776,10 +1699,10 @@ pub fn destroy_ctc_loss_descriptor(
     ctc_loss_desc: CtcLossDescriptor,
 ) -> crate::Result<()> {
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnDestroyCTCLossDescriptor",
-        unsafe { sys::cudnnDestroyCTCLossDescriptor(ctc_loss_desc.into_raw()) }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnDestroyCTCLossDescriptor(ctc_loss_desc.into_raw())
+    }?;
+    super::check("cudnnDestroyCTCLossDescriptor", c_status)?;
     Ok(())
 }
 
@@ -1806,26 +1729,24 @@ pub unsafe fn ctc_loss(
     work_space_size_in_bytes: usize,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnCTCLoss",
-        unsafe {
-            sys::cudnnCTCLoss(
-                handle.as_raw(),
-                probs_desc.as_raw(),
-                probs,
-                host_labels,
-                host_label_lengths,
-                host_input_lengths,
-                costs,
-                gradients_desc.as_raw(),
-                gradients,
-                algo.as_raw(),
-                ctc_loss_desc.as_raw(),
-                workspace,
-                work_space_size_in_bytes,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnCTCLoss(
+            handle.as_raw(),
+            probs_desc.as_raw(),
+            probs,
+            host_labels,
+            host_label_lengths,
+            host_input_lengths,
+            costs,
+            gradients_desc.as_raw(),
+            gradients,
+            algo.as_raw(),
+            ctc_loss_desc.as_raw(),
+            workspace,
+            work_space_size_in_bytes,
+        )
+    }?;
+    super::check("cudnnCTCLoss", c_status)?;
     Ok(())
 }
 
@@ -1852,26 +1773,24 @@ pub unsafe fn ctc_loss_v8(
     workspace: *mut c_void,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnCTCLoss_v8",
-        unsafe {
-            sys::cudnnCTCLoss_v8(
-                handle.as_raw(),
-                algo.as_raw(),
-                ctc_loss_desc.as_raw(),
-                probs_desc.as_raw(),
-                probs,
-                labels,
-                label_lengths,
-                input_lengths,
-                costs,
-                gradients_desc.as_raw(),
-                gradients,
-                work_space_size_in_bytes,
-                workspace,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnCTCLoss_v8(
+            handle.as_raw(),
+            algo.as_raw(),
+            ctc_loss_desc.as_raw(),
+            probs_desc.as_raw(),
+            probs,
+            labels,
+            label_lengths,
+            input_lengths,
+            costs,
+            gradients_desc.as_raw(),
+            gradients,
+            work_space_size_in_bytes,
+            workspace,
+        )
+    }?;
+    super::check("cudnnCTCLoss_v8", c_status)?;
     Ok(())
 }
 
@@ -1893,22 +1812,20 @@ pub unsafe fn get_ctc_loss_workspace_size(
 ) -> crate::Result<usize> {
     let mut size_in_bytes: usize = Default::default();
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnGetCTCLossWorkspaceSize",
-        unsafe {
-            sys::cudnnGetCTCLossWorkspaceSize(
-                handle.as_raw(),
-                probs_desc.as_raw(),
-                gradients_desc.as_raw(),
-                labels,
-                label_lengths,
-                input_lengths,
-                algo.as_raw(),
-                ctc_loss_desc.as_raw(),
-                (&raw mut size_in_bytes).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetCTCLossWorkspaceSize(
+            handle.as_raw(),
+            probs_desc.as_raw(),
+            gradients_desc.as_raw(),
+            labels,
+            label_lengths,
+            input_lengths,
+            algo.as_raw(),
+            ctc_loss_desc.as_raw(),
+            (&raw mut size_in_bytes).cast(),
+        )
+    }?;
+    super::check("cudnnGetCTCLossWorkspaceSize", c_status)?;
     Ok(size_in_bytes)
 }
 
@@ -1926,18 +1843,16 @@ pub unsafe fn get_ctc_loss_workspace_size_v8(
 ) -> crate::Result<usize> {
     let mut size_in_bytes: usize = Default::default();
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnGetCTCLossWorkspaceSize_v8",
-        unsafe {
-            sys::cudnnGetCTCLossWorkspaceSize_v8(
-                handle.as_raw(),
-                algo.as_raw(),
-                ctc_loss_desc.as_raw(),
-                probs_desc.as_raw(),
-                gradients_desc.as_raw(),
-                (&raw mut size_in_bytes).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetCTCLossWorkspaceSize_v8(
+            handle.as_raw(),
+            algo.as_raw(),
+            ctc_loss_desc.as_raw(),
+            probs_desc.as_raw(),
+            gradients_desc.as_raw(),
+            (&raw mut size_in_bytes).cast(),
+        )
+    }?;
+    super::check("cudnnGetCTCLossWorkspaceSize_v8", c_status)?;
     Ok(size_in_bytes)
 }

@@ -73,10 +73,8 @@ const _: () = {
 pub fn create_convolution_descriptor() -> crate::Result<ConvolutionDescriptor> {
     let mut conv_desc = core::ptr::null_mut();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnCreateConvolutionDescriptor",
-        unsafe { sys::cudnnCreateConvolutionDescriptor(&raw mut conv_desc) }?,
-    )?;
+    let c_status = unsafe { sys::cudnnCreateConvolutionDescriptor(&raw mut conv_desc) }?;
+    super::check("cudnnCreateConvolutionDescriptor", c_status)?;
     Ok(ConvolutionDescriptor::adopt(conv_desc))
 }
 
@@ -86,10 +84,10 @@ pub fn destroy_convolution_descriptor(
     conv_desc: ConvolutionDescriptor,
 ) -> crate::Result<()> {
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnDestroyConvolutionDescriptor",
-        unsafe { sys::cudnnDestroyConvolutionDescriptor(conv_desc.into_raw()) }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnDestroyConvolutionDescriptor(conv_desc.into_raw())
+    }?;
+    super::check("cudnnDestroyConvolutionDescriptor", c_status)?;
     Ok(())
 }
 
@@ -101,12 +99,10 @@ pub fn set_convolution_math_type(
 ) -> crate::Result<()> {
     call::known("cudnnSetConvolutionMathType", "math_type", &[math_type])?;
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnSetConvolutionMathType",
-        unsafe {
-            sys::cudnnSetConvolutionMathType(conv_desc.as_raw(), math_type.as_raw())
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnSetConvolutionMathType(conv_desc.as_raw(), math_type.as_raw())
+    }?;
+    super::check("cudnnSetConvolutionMathType", c_status)?;
     Ok(())
 }
 
@@ -117,15 +113,10 @@ pub fn get_convolution_math_type(
 ) -> crate::Result<MathType> {
     let mut math_type: MathType = Default::default();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnGetConvolutionMathType",
-        unsafe {
-            sys::cudnnGetConvolutionMathType(
-                conv_desc.as_raw(),
-                (&raw mut math_type).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetConvolutionMathType(conv_desc.as_raw(), (&raw mut math_type).cast())
+    }?;
+    super::check("cudnnGetConvolutionMathType", c_status)?;
     Ok(math_type)
 }
 
@@ -136,10 +127,10 @@ pub fn set_convolution_group_count(
     group_count: c_int,
 ) -> crate::Result<()> {
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnSetConvolutionGroupCount",
-        unsafe { sys::cudnnSetConvolutionGroupCount(conv_desc.as_raw(), group_count) }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnSetConvolutionGroupCount(conv_desc.as_raw(), group_count)
+    }?;
+    super::check("cudnnSetConvolutionGroupCount", c_status)?;
     Ok(())
 }
 
@@ -150,15 +141,13 @@ pub fn get_convolution_group_count(
 ) -> crate::Result<c_int> {
     let mut group_count: c_int = Default::default();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnGetConvolutionGroupCount",
-        unsafe {
-            sys::cudnnGetConvolutionGroupCount(
-                conv_desc.as_raw(),
-                (&raw mut group_count).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetConvolutionGroupCount(
+            conv_desc.as_raw(),
+            (&raw mut group_count).cast(),
+        )
+    }?;
+    super::check("cudnnGetConvolutionGroupCount", c_status)?;
     Ok(group_count)
 }
 
@@ -170,15 +159,10 @@ pub fn set_convolution_reorder_type(
 ) -> crate::Result<()> {
     call::known("cudnnSetConvolutionReorderType", "reorder_type", &[reorder_type])?;
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnSetConvolutionReorderType",
-        unsafe {
-            sys::cudnnSetConvolutionReorderType(
-                conv_desc.as_raw(),
-                reorder_type.as_raw(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnSetConvolutionReorderType(conv_desc.as_raw(), reorder_type.as_raw())
+    }?;
+    super::check("cudnnSetConvolutionReorderType", c_status)?;
     Ok(())
 }
 
@@ -189,15 +173,13 @@ pub fn get_convolution_reorder_type(
 ) -> crate::Result<ReorderType> {
     let mut reorder_type: ReorderType = Default::default();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnGetConvolutionReorderType",
-        unsafe {
-            sys::cudnnGetConvolutionReorderType(
-                conv_desc.as_raw(),
-                (&raw mut reorder_type).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetConvolutionReorderType(
+            conv_desc.as_raw(),
+            (&raw mut reorder_type).cast(),
+        )
+    }?;
+    super::check("cudnnGetConvolutionReorderType", c_status)?;
     Ok(reorder_type)
 }
 
@@ -217,22 +199,20 @@ pub fn set_convolution2d_descriptor(
     call::known("cudnnSetConvolution2dDescriptor", "mode", &[mode])?;
     call::known("cudnnSetConvolution2dDescriptor", "compute_type", &[compute_type])?;
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnSetConvolution2dDescriptor",
-        unsafe {
-            sys::cudnnSetConvolution2dDescriptor(
-                conv_desc.as_raw(),
-                pad_h,
-                pad_w,
-                u,
-                v,
-                dilation_h,
-                dilation_w,
-                mode.as_raw(),
-                compute_type.as_raw(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnSetConvolution2dDescriptor(
+            conv_desc.as_raw(),
+            pad_h,
+            pad_w,
+            u,
+            v,
+            dilation_h,
+            dilation_w,
+            mode.as_raw(),
+            compute_type.as_raw(),
+        )
+    }?;
+    super::check("cudnnSetConvolution2dDescriptor", c_status)?;
     Ok(())
 }
 
@@ -263,22 +243,20 @@ pub fn get_convolution2d_descriptor(
     let mut mode: ConvolutionMode = Default::default();
     let mut compute_type: DataType = Default::default();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnGetConvolution2dDescriptor",
-        unsafe {
-            sys::cudnnGetConvolution2dDescriptor(
-                conv_desc.as_raw(),
-                (&raw mut pad_h).cast(),
-                (&raw mut pad_w).cast(),
-                (&raw mut u).cast(),
-                (&raw mut v).cast(),
-                (&raw mut dilation_h).cast(),
-                (&raw mut dilation_w).cast(),
-                (&raw mut mode).cast(),
-                (&raw mut compute_type).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetConvolution2dDescriptor(
+            conv_desc.as_raw(),
+            (&raw mut pad_h).cast(),
+            (&raw mut pad_w).cast(),
+            (&raw mut u).cast(),
+            (&raw mut v).cast(),
+            (&raw mut dilation_h).cast(),
+            (&raw mut dilation_w).cast(),
+            (&raw mut mode).cast(),
+            (&raw mut compute_type).cast(),
+        )
+    }?;
+    super::check("cudnnGetConvolution2dDescriptor", c_status)?;
     Ok(GetConvolution2dDescriptorOutput {
         pad_h,
         pad_w,
@@ -317,20 +295,18 @@ pub fn set_convolution_nd_descriptor(
     call::known("cudnnSetConvolutionNdDescriptor", "mode", &[mode])?;
     call::known("cudnnSetConvolutionNdDescriptor", "compute_type", &[compute_type])?;
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnSetConvolutionNdDescriptor",
-        unsafe {
-            sys::cudnnSetConvolutionNdDescriptor(
-                conv_desc.as_raw(),
-                array_length,
-                pad_a_copy.as_mut_ptr().cast(),
-                filter_stride_a_copy.as_mut_ptr().cast(),
-                dilation_a_copy.as_mut_ptr().cast(),
-                mode.as_raw(),
-                compute_type.as_raw(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnSetConvolutionNdDescriptor(
+            conv_desc.as_raw(),
+            array_length,
+            pad_a_copy.as_mut_ptr().cast(),
+            filter_stride_a_copy.as_mut_ptr().cast(),
+            dilation_a_copy.as_mut_ptr().cast(),
+            mode.as_raw(),
+            compute_type.as_raw(),
+        )
+    }?;
+    super::check("cudnnSetConvolutionNdDescriptor", c_status)?;
     Ok(())
 }
 
@@ -367,21 +343,19 @@ pub fn get_convolution_nd_descriptor(
     let mut mode: ConvolutionMode = Default::default();
     let mut compute_type: DataType = Default::default();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnGetConvolutionNdDescriptor",
-        unsafe {
-            sys::cudnnGetConvolutionNdDescriptor(
-                conv_desc.as_raw(),
-                array_length_requested,
-                (&raw mut array_length).cast(),
-                pad_a_copy.as_mut_ptr().cast(),
-                stride_a_copy.as_mut_ptr().cast(),
-                dilation_a_copy.as_mut_ptr().cast(),
-                (&raw mut mode).cast(),
-                (&raw mut compute_type).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetConvolutionNdDescriptor(
+            conv_desc.as_raw(),
+            array_length_requested,
+            (&raw mut array_length).cast(),
+            pad_a_copy.as_mut_ptr().cast(),
+            stride_a_copy.as_mut_ptr().cast(),
+            dilation_a_copy.as_mut_ptr().cast(),
+            (&raw mut mode).cast(),
+            (&raw mut compute_type).cast(),
+        )
+    }?;
+    super::check("cudnnGetConvolutionNdDescriptor", c_status)?;
     pad_a.copy_from_slice(&pad_a_copy[..pad_a.len()]);
     stride_a.copy_from_slice(&stride_a_copy[..stride_a.len()]);
     dilation_a.copy_from_slice(&dilation_a_copy[..dilation_a.len()]);
@@ -416,20 +390,18 @@ pub unsafe fn get_convolution2d_forward_output_dim(
     let mut h: c_int = Default::default();
     let mut w: c_int = Default::default();
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnGetConvolution2dForwardOutputDim",
-        unsafe {
-            sys::cudnnGetConvolution2dForwardOutputDim(
-                conv_desc.as_raw(),
-                input_tensor_desc.as_raw(),
-                filter_desc.as_raw(),
-                (&raw mut n).cast(),
-                (&raw mut c).cast(),
-                (&raw mut h).cast(),
-                (&raw mut w).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetConvolution2dForwardOutputDim(
+            conv_desc.as_raw(),
+            input_tensor_desc.as_raw(),
+            filter_desc.as_raw(),
+            (&raw mut n).cast(),
+            (&raw mut c).cast(),
+            (&raw mut h).cast(),
+            (&raw mut w).cast(),
+        )
+    }?;
+    super::check("cudnnGetConvolution2dForwardOutputDim", c_status)?;
     Ok(GetConvolution2dForwardOutputDimOutput {
         n,
         c,
@@ -457,18 +429,16 @@ pub unsafe fn get_convolution_nd_forward_output_dim(
     )?;
     let mut tensor_ouput_dim_a_copy = call::padded(tensor_ouput_dim_a);
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnGetConvolutionNdForwardOutputDim",
-        unsafe {
-            sys::cudnnGetConvolutionNdForwardOutputDim(
-                conv_desc.as_raw(),
-                input_tensor_desc.as_raw(),
-                filter_desc.as_raw(),
-                nb_dims,
-                tensor_ouput_dim_a_copy.as_mut_ptr().cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetConvolutionNdForwardOutputDim(
+            conv_desc.as_raw(),
+            input_tensor_desc.as_raw(),
+            filter_desc.as_raw(),
+            nb_dims,
+            tensor_ouput_dim_a_copy.as_mut_ptr().cast(),
+        )
+    }?;
+    super::check("cudnnGetConvolutionNdForwardOutputDim", c_status)?;
     tensor_ouput_dim_a
         .copy_from_slice(&tensor_ouput_dim_a_copy[..tensor_ouput_dim_a.len()]);
     Ok(())
@@ -481,15 +451,13 @@ pub fn get_convolution_forward_algorithm_max_count(
 ) -> crate::Result<c_int> {
     let mut count: c_int = Default::default();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnGetConvolutionForwardAlgorithmMaxCount",
-        unsafe {
-            sys::cudnnGetConvolutionForwardAlgorithmMaxCount(
-                handle.as_raw(),
-                (&raw mut count).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetConvolutionForwardAlgorithmMaxCount(
+            handle.as_raw(),
+            (&raw mut count).cast(),
+        )
+    }?;
+    super::check("cudnnGetConvolutionForwardAlgorithmMaxCount", c_status)?;
     Ok(count)
 }
 
@@ -515,21 +483,19 @@ pub unsafe fn get_convolution_forward_algorithm_v7(
     let mut returned_algo_count: c_int = Default::default();
     let mut perf_results_copy = call::padded(perf_results);
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnGetConvolutionForwardAlgorithm_v7",
-        unsafe {
-            sys::cudnnGetConvolutionForwardAlgorithm_v7(
-                handle.as_raw(),
-                src_desc.as_raw(),
-                filter_desc.as_raw(),
-                conv_desc.as_raw(),
-                dest_desc.as_raw(),
-                requested_algo_count,
-                (&raw mut returned_algo_count).cast(),
-                perf_results_copy.as_mut_ptr().cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetConvolutionForwardAlgorithm_v7(
+            handle.as_raw(),
+            src_desc.as_raw(),
+            filter_desc.as_raw(),
+            conv_desc.as_raw(),
+            dest_desc.as_raw(),
+            requested_algo_count,
+            (&raw mut returned_algo_count).cast(),
+            perf_results_copy.as_mut_ptr().cast(),
+        )
+    }?;
+    super::check("cudnnGetConvolutionForwardAlgorithm_v7", c_status)?;
     perf_results.copy_from_slice(&perf_results_copy[..perf_results.len()]);
     Ok(returned_algo_count)
 }
@@ -556,21 +522,19 @@ pub unsafe fn find_convolution_forward_algorithm(
     let mut returned_algo_count: c_int = Default::default();
     let mut perf_results_copy = call::padded(perf_results);
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnFindConvolutionForwardAlgorithm",
-        unsafe {
-            sys::cudnnFindConvolutionForwardAlgorithm(
-                handle.as_raw(),
-                x_desc.as_raw(),
-                w_desc.as_raw(),
-                conv_desc.as_raw(),
-                y_desc.as_raw(),
-                requested_algo_count,
-                (&raw mut returned_algo_count).cast(),
-                perf_results_copy.as_mut_ptr().cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnFindConvolutionForwardAlgorithm(
+            handle.as_raw(),
+            x_desc.as_raw(),
+            w_desc.as_raw(),
+            conv_desc.as_raw(),
+            y_desc.as_raw(),
+            requested_algo_count,
+            (&raw mut returned_algo_count).cast(),
+            perf_results_copy.as_mut_ptr().cast(),
+        )
+    }?;
+    super::check("cudnnFindConvolutionForwardAlgorithm", c_status)?;
     perf_results.copy_from_slice(&perf_results_copy[..perf_results.len()]);
     Ok(returned_algo_count)
 }
@@ -604,26 +568,24 @@ pub unsafe fn find_convolution_forward_algorithm_ex(
     let mut returned_algo_count: c_int = Default::default();
     let mut perf_results_copy = call::padded(perf_results);
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnFindConvolutionForwardAlgorithmEx",
-        unsafe {
-            sys::cudnnFindConvolutionForwardAlgorithmEx(
-                handle.as_raw(),
-                x_desc.as_raw(),
-                x,
-                w_desc.as_raw(),
-                w,
-                conv_desc.as_raw(),
-                y_desc.as_raw(),
-                y,
-                requested_algo_count,
-                (&raw mut returned_algo_count).cast(),
-                perf_results_copy.as_mut_ptr().cast(),
-                work_space,
-                work_space_size_in_bytes,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnFindConvolutionForwardAlgorithmEx(
+            handle.as_raw(),
+            x_desc.as_raw(),
+            x,
+            w_desc.as_raw(),
+            w,
+            conv_desc.as_raw(),
+            y_desc.as_raw(),
+            y,
+            requested_algo_count,
+            (&raw mut returned_algo_count).cast(),
+            perf_results_copy.as_mut_ptr().cast(),
+            work_space,
+            work_space_size_in_bytes,
+        )
+    }?;
+    super::check("cudnnFindConvolutionForwardAlgorithmEx", c_status)?;
     perf_results.copy_from_slice(&perf_results_copy[..perf_results.len()]);
     Ok(returned_algo_count)
 }
@@ -644,19 +606,17 @@ pub unsafe fn im2_col(
     col_buffer: *mut c_void,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnIm2Col",
-        unsafe {
-            sys::cudnnIm2Col(
-                handle.as_raw(),
-                x_desc.as_raw(),
-                x,
-                w_desc.as_raw(),
-                conv_desc.as_raw(),
-                col_buffer,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnIm2Col(
+            handle.as_raw(),
+            x_desc.as_raw(),
+            x,
+            w_desc.as_raw(),
+            conv_desc.as_raw(),
+            col_buffer,
+        )
+    }?;
+    super::check("cudnnIm2Col", c_status)?;
     Ok(())
 }
 
@@ -678,21 +638,19 @@ pub unsafe fn reorder_filter_and_bias(
     reordered_bias_data: *mut c_void,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnReorderFilterAndBias",
-        unsafe {
-            sys::cudnnReorderFilterAndBias(
-                handle.as_raw(),
-                filter_desc.as_raw(),
-                reorder_type.as_raw(),
-                filter_data,
-                reordered_filter_data,
-                reorder_bias,
-                bias_data,
-                reordered_bias_data,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnReorderFilterAndBias(
+            handle.as_raw(),
+            filter_desc.as_raw(),
+            reorder_type.as_raw(),
+            filter_data,
+            reordered_filter_data,
+            reorder_bias,
+            bias_data,
+            reordered_bias_data,
+        )
+    }?;
+    super::check("cudnnReorderFilterAndBias", c_status)?;
     Ok(())
 }
 
@@ -711,20 +669,18 @@ pub unsafe fn get_convolution_forward_workspace_size(
 ) -> crate::Result<usize> {
     let mut size_in_bytes: usize = Default::default();
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnGetConvolutionForwardWorkspaceSize",
-        unsafe {
-            sys::cudnnGetConvolutionForwardWorkspaceSize(
-                handle.as_raw(),
-                x_desc.as_raw(),
-                w_desc.as_raw(),
-                conv_desc.as_raw(),
-                y_desc.as_raw(),
-                algo.as_raw(),
-                (&raw mut size_in_bytes).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetConvolutionForwardWorkspaceSize(
+            handle.as_raw(),
+            x_desc.as_raw(),
+            w_desc.as_raw(),
+            conv_desc.as_raw(),
+            y_desc.as_raw(),
+            algo.as_raw(),
+            (&raw mut size_in_bytes).cast(),
+        )
+    }?;
+    super::check("cudnnGetConvolutionForwardWorkspaceSize", c_status)?;
     Ok(size_in_bytes)
 }
 
@@ -751,26 +707,24 @@ pub unsafe fn convolution_forward(
     y: *mut c_void,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnConvolutionForward",
-        unsafe {
-            sys::cudnnConvolutionForward(
-                handle.as_raw(),
-                alpha,
-                x_desc.as_raw(),
-                x,
-                w_desc.as_raw(),
-                w,
-                conv_desc.as_raw(),
-                algo.as_raw(),
-                work_space,
-                work_space_size_in_bytes,
-                beta,
-                y_desc.as_raw(),
-                y,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnConvolutionForward(
+            handle.as_raw(),
+            alpha,
+            x_desc.as_raw(),
+            x,
+            w_desc.as_raw(),
+            w,
+            conv_desc.as_raw(),
+            algo.as_raw(),
+            work_space,
+            work_space_size_in_bytes,
+            beta,
+            y_desc.as_raw(),
+            y,
+        )
+    }?;
+    super::check("cudnnConvolutionForward", c_status)?;
     Ok(())
 }
 
@@ -802,31 +756,29 @@ pub unsafe fn convolution_bias_activation_forward(
     y: *mut c_void,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnConvolutionBiasActivationForward",
-        unsafe {
-            sys::cudnnConvolutionBiasActivationForward(
-                handle.as_raw(),
-                alpha1,
-                x_desc.as_raw(),
-                x,
-                w_desc.as_raw(),
-                w,
-                conv_desc.as_raw(),
-                algo.as_raw(),
-                work_space,
-                work_space_size_in_bytes,
-                alpha2,
-                z_desc.as_raw(),
-                z,
-                bias_desc.as_raw(),
-                bias,
-                activation_desc.as_raw(),
-                y_desc.as_raw(),
-                y,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnConvolutionBiasActivationForward(
+            handle.as_raw(),
+            alpha1,
+            x_desc.as_raw(),
+            x,
+            w_desc.as_raw(),
+            w,
+            conv_desc.as_raw(),
+            algo.as_raw(),
+            work_space,
+            work_space_size_in_bytes,
+            alpha2,
+            z_desc.as_raw(),
+            z,
+            bias_desc.as_raw(),
+            bias,
+            activation_desc.as_raw(),
+            y_desc.as_raw(),
+            y,
+        )
+    }?;
+    super::check("cudnnConvolutionBiasActivationForward", c_status)?;
     Ok(())
 }
 
@@ -902,15 +854,13 @@ pub fn get_convolution_backward_data_algorithm_max_count(
 ) -> crate::Result<c_int> {
     let mut count: c_int = Default::default();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnGetConvolutionBackwardDataAlgorithmMaxCount",
-        unsafe {
-            sys::cudnnGetConvolutionBackwardDataAlgorithmMaxCount(
-                handle.as_raw(),
-                (&raw mut count).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetConvolutionBackwardDataAlgorithmMaxCount(
+            handle.as_raw(),
+            (&raw mut count).cast(),
+        )
+    }?;
+    super::check("cudnnGetConvolutionBackwardDataAlgorithmMaxCount", c_status)?;
     Ok(count)
 }
 
@@ -936,21 +886,19 @@ pub unsafe fn find_convolution_backward_data_algorithm(
     let mut returned_algo_count: c_int = Default::default();
     let mut perf_results_copy = call::padded(perf_results);
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnFindConvolutionBackwardDataAlgorithm",
-        unsafe {
-            sys::cudnnFindConvolutionBackwardDataAlgorithm(
-                handle.as_raw(),
-                w_desc.as_raw(),
-                dy_desc.as_raw(),
-                conv_desc.as_raw(),
-                dx_desc.as_raw(),
-                requested_algo_count,
-                (&raw mut returned_algo_count).cast(),
-                perf_results_copy.as_mut_ptr().cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnFindConvolutionBackwardDataAlgorithm(
+            handle.as_raw(),
+            w_desc.as_raw(),
+            dy_desc.as_raw(),
+            conv_desc.as_raw(),
+            dx_desc.as_raw(),
+            requested_algo_count,
+            (&raw mut returned_algo_count).cast(),
+            perf_results_copy.as_mut_ptr().cast(),
+        )
+    }?;
+    super::check("cudnnFindConvolutionBackwardDataAlgorithm", c_status)?;
     perf_results.copy_from_slice(&perf_results_copy[..perf_results.len()]);
     Ok(returned_algo_count)
 }
@@ -984,26 +932,24 @@ pub unsafe fn find_convolution_backward_data_algorithm_ex(
     let mut returned_algo_count: c_int = Default::default();
     let mut perf_results_copy = call::padded(perf_results);
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnFindConvolutionBackwardDataAlgorithmEx",
-        unsafe {
-            sys::cudnnFindConvolutionBackwardDataAlgorithmEx(
-                handle.as_raw(),
-                w_desc.as_raw(),
-                w,
-                dy_desc.as_raw(),
-                dy,
-                conv_desc.as_raw(),
-                dx_desc.as_raw(),
-                dx,
-                requested_algo_count,
-                (&raw mut returned_algo_count).cast(),
-                perf_results_copy.as_mut_ptr().cast(),
-                work_space,
-                work_space_size_in_bytes,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnFindConvolutionBackwardDataAlgorithmEx(
+            handle.as_raw(),
+            w_desc.as_raw(),
+            w,
+            dy_desc.as_raw(),
+            dy,
+            conv_desc.as_raw(),
+            dx_desc.as_raw(),
+            dx,
+            requested_algo_count,
+            (&raw mut returned_algo_count).cast(),
+            perf_results_copy.as_mut_ptr().cast(),
+            work_space,
+            work_space_size_in_bytes,
+        )
+    }?;
+    super::check("cudnnFindConvolutionBackwardDataAlgorithmEx", c_status)?;
     perf_results.copy_from_slice(&perf_results_copy[..perf_results.len()]);
     Ok(returned_algo_count)
 }
@@ -1030,21 +976,19 @@ pub unsafe fn get_convolution_backward_data_algorithm_v7(
     let mut returned_algo_count: c_int = Default::default();
     let mut perf_results_copy = call::padded(perf_results);
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnGetConvolutionBackwardDataAlgorithm_v7",
-        unsafe {
-            sys::cudnnGetConvolutionBackwardDataAlgorithm_v7(
-                handle.as_raw(),
-                filter_desc.as_raw(),
-                diff_desc.as_raw(),
-                conv_desc.as_raw(),
-                grad_desc.as_raw(),
-                requested_algo_count,
-                (&raw mut returned_algo_count).cast(),
-                perf_results_copy.as_mut_ptr().cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetConvolutionBackwardDataAlgorithm_v7(
+            handle.as_raw(),
+            filter_desc.as_raw(),
+            diff_desc.as_raw(),
+            conv_desc.as_raw(),
+            grad_desc.as_raw(),
+            requested_algo_count,
+            (&raw mut returned_algo_count).cast(),
+            perf_results_copy.as_mut_ptr().cast(),
+        )
+    }?;
+    super::check("cudnnGetConvolutionBackwardDataAlgorithm_v7", c_status)?;
     perf_results.copy_from_slice(&perf_results_copy[..perf_results.len()]);
     Ok(returned_algo_count)
 }
@@ -1064,20 +1008,18 @@ pub unsafe fn get_convolution_backward_data_workspace_size(
 ) -> crate::Result<usize> {
     let mut size_in_bytes: usize = Default::default();
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnGetConvolutionBackwardDataWorkspaceSize",
-        unsafe {
-            sys::cudnnGetConvolutionBackwardDataWorkspaceSize(
-                handle.as_raw(),
-                w_desc.as_raw(),
-                dy_desc.as_raw(),
-                conv_desc.as_raw(),
-                dx_desc.as_raw(),
-                algo.as_raw(),
-                (&raw mut size_in_bytes).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetConvolutionBackwardDataWorkspaceSize(
+            handle.as_raw(),
+            w_desc.as_raw(),
+            dy_desc.as_raw(),
+            conv_desc.as_raw(),
+            dx_desc.as_raw(),
+            algo.as_raw(),
+            (&raw mut size_in_bytes).cast(),
+        )
+    }?;
+    super::check("cudnnGetConvolutionBackwardDataWorkspaceSize", c_status)?;
     Ok(size_in_bytes)
 }
 
@@ -1104,26 +1046,24 @@ pub unsafe fn convolution_backward_data(
     dx: *mut c_void,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnConvolutionBackwardData",
-        unsafe {
-            sys::cudnnConvolutionBackwardData(
-                handle.as_raw(),
-                alpha,
-                w_desc.as_raw(),
-                w,
-                dy_desc.as_raw(),
-                dy,
-                conv_desc.as_raw(),
-                algo.as_raw(),
-                work_space,
-                work_space_size_in_bytes,
-                beta,
-                dx_desc.as_raw(),
-                dx,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnConvolutionBackwardData(
+            handle.as_raw(),
+            alpha,
+            w_desc.as_raw(),
+            w,
+            dy_desc.as_raw(),
+            dy,
+            conv_desc.as_raw(),
+            algo.as_raw(),
+            work_space,
+            work_space_size_in_bytes,
+            beta,
+            dx_desc.as_raw(),
+            dx,
+        )
+    }?;
+    super::check("cudnnConvolutionBackwardData", c_status)?;
     Ok(())
 }
 
@@ -1149,27 +1089,25 @@ pub unsafe fn get_folded_conv_backward_data_descriptors(
     grad_unfold_trans_desc: &mut TensorTransformDescriptor,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnGetFoldedConvBackwardDataDescriptors",
-        unsafe {
-            sys::cudnnGetFoldedConvBackwardDataDescriptors(
-                handle.as_raw(),
-                filter_desc.as_raw(),
-                diff_desc.as_raw(),
-                conv_desc.as_raw(),
-                grad_desc.as_raw(),
-                transform_format.as_raw(),
-                folded_filter_desc.as_raw(),
-                padded_diff_desc.as_raw(),
-                folded_conv_desc.as_raw(),
-                folded_grad_desc.as_raw(),
-                filter_fold_trans_desc.as_raw(),
-                diff_pad_trans_desc.as_raw(),
-                grad_fold_trans_desc.as_raw(),
-                grad_unfold_trans_desc.as_raw(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetFoldedConvBackwardDataDescriptors(
+            handle.as_raw(),
+            filter_desc.as_raw(),
+            diff_desc.as_raw(),
+            conv_desc.as_raw(),
+            grad_desc.as_raw(),
+            transform_format.as_raw(),
+            folded_filter_desc.as_raw(),
+            padded_diff_desc.as_raw(),
+            folded_conv_desc.as_raw(),
+            folded_grad_desc.as_raw(),
+            filter_fold_trans_desc.as_raw(),
+            diff_pad_trans_desc.as_raw(),
+            grad_fold_trans_desc.as_raw(),
+            grad_unfold_trans_desc.as_raw(),
+        )
+    }?;
+    super::check("cudnnGetFoldedConvBackwardDataDescriptors", c_status)?;
     Ok(())
 }
 
@@ -1461,7 +1399,8 @@ call::open_enum! {
 #[doc(alias = "cudnnCnnVersionCheck")]
 pub fn cnn_version_check() -> crate::Result<()> {
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check("cudnnCnnVersionCheck", unsafe { sys::cudnnCnnVersionCheck() }?)?;
+    let c_status = unsafe { sys::cudnnCnnVersionCheck() }?;
+    super::check("cudnnCnnVersionCheck", c_status)?;
     Ok(())
 }
 
@@ -1541,15 +1480,13 @@ pub fn get_convolution_backward_filter_algorithm_max_count(
 ) -> crate::Result<c_int> {
     let mut count: c_int = Default::default();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnGetConvolutionBackwardFilterAlgorithmMaxCount",
-        unsafe {
-            sys::cudnnGetConvolutionBackwardFilterAlgorithmMaxCount(
-                handle.as_raw(),
-                (&raw mut count).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetConvolutionBackwardFilterAlgorithmMaxCount(
+            handle.as_raw(),
+            (&raw mut count).cast(),
+        )
+    }?;
+    super::check("cudnnGetConvolutionBackwardFilterAlgorithmMaxCount", c_status)?;
     Ok(count)
 }
 
@@ -1575,21 +1512,19 @@ pub unsafe fn find_convolution_backward_filter_algorithm(
     let mut returned_algo_count: c_int = Default::default();
     let mut perf_results_copy = call::padded(perf_results);
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnFindConvolutionBackwardFilterAlgorithm",
-        unsafe {
-            sys::cudnnFindConvolutionBackwardFilterAlgorithm(
-                handle.as_raw(),
-                x_desc.as_raw(),
-                dy_desc.as_raw(),
-                conv_desc.as_raw(),
-                dw_desc.as_raw(),
-                requested_algo_count,
-                (&raw mut returned_algo_count).cast(),
-                perf_results_copy.as_mut_ptr().cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnFindConvolutionBackwardFilterAlgorithm(
+            handle.as_raw(),
+            x_desc.as_raw(),
+            dy_desc.as_raw(),
+            conv_desc.as_raw(),
+            dw_desc.as_raw(),
+            requested_algo_count,
+            (&raw mut returned_algo_count).cast(),
+            perf_results_copy.as_mut_ptr().cast(),
+        )
+    }?;
+    super::check("cudnnFindConvolutionBackwardFilterAlgorithm", c_status)?;
     perf_results.copy_from_slice(&perf_results_copy[..perf_results.len()]);
     Ok(returned_algo_count)
 }
@@ -1623,26 +1558,24 @@ pub unsafe fn find_convolution_backward_filter_algorithm_ex(
     let mut returned_algo_count: c_int = Default::default();
     let mut perf_results_copy = call::padded(perf_results);
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnFindConvolutionBackwardFilterAlgorithmEx",
-        unsafe {
-            sys::cudnnFindConvolutionBackwardFilterAlgorithmEx(
-                handle.as_raw(),
-                x_desc.as_raw(),
-                x,
-                dy_desc.as_raw(),
-                y,
-                conv_desc.as_raw(),
-                dw_desc.as_raw(),
-                dw,
-                requested_algo_count,
-                (&raw mut returned_algo_count).cast(),
-                perf_results_copy.as_mut_ptr().cast(),
-                work_space,
-                work_space_size_in_bytes,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnFindConvolutionBackwardFilterAlgorithmEx(
+            handle.as_raw(),
+            x_desc.as_raw(),
+            x,
+            dy_desc.as_raw(),
+            y,
+            conv_desc.as_raw(),
+            dw_desc.as_raw(),
+            dw,
+            requested_algo_count,
+            (&raw mut returned_algo_count).cast(),
+            perf_results_copy.as_mut_ptr().cast(),
+            work_space,
+            work_space_size_in_bytes,
+        )
+    }?;
+    super::check("cudnnFindConvolutionBackwardFilterAlgorithmEx", c_status)?;
     perf_results.copy_from_slice(&perf_results_copy[..perf_results.len()]);
     Ok(returned_algo_count)
 }
@@ -1669,21 +1602,19 @@ pub unsafe fn get_convolution_backward_filter_algorithm_v7(
     let mut returned_algo_count: c_int = Default::default();
     let mut perf_results_copy = call::padded(perf_results);
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnGetConvolutionBackwardFilterAlgorithm_v7",
-        unsafe {
-            sys::cudnnGetConvolutionBackwardFilterAlgorithm_v7(
-                handle.as_raw(),
-                src_desc.as_raw(),
-                diff_desc.as_raw(),
-                conv_desc.as_raw(),
-                grad_desc.as_raw(),
-                requested_algo_count,
-                (&raw mut returned_algo_count).cast(),
-                perf_results_copy.as_mut_ptr().cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetConvolutionBackwardFilterAlgorithm_v7(
+            handle.as_raw(),
+            src_desc.as_raw(),
+            diff_desc.as_raw(),
+            conv_desc.as_raw(),
+            grad_desc.as_raw(),
+            requested_algo_count,
+            (&raw mut returned_algo_count).cast(),
+            perf_results_copy.as_mut_ptr().cast(),
+        )
+    }?;
+    super::check("cudnnGetConvolutionBackwardFilterAlgorithm_v7", c_status)?;
     perf_results.copy_from_slice(&perf_results_copy[..perf_results.len()]);
     Ok(returned_algo_count)
 }
@@ -1703,20 +1634,18 @@ pub unsafe fn get_convolution_backward_filter_workspace_size(
 ) -> crate::Result<usize> {
     let mut size_in_bytes: usize = Default::default();
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnGetConvolutionBackwardFilterWorkspaceSize",
-        unsafe {
-            sys::cudnnGetConvolutionBackwardFilterWorkspaceSize(
-                handle.as_raw(),
-                x_desc.as_raw(),
-                dy_desc.as_raw(),
-                conv_desc.as_raw(),
-                grad_desc.as_raw(),
-                algo.as_raw(),
-                (&raw mut size_in_bytes).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetConvolutionBackwardFilterWorkspaceSize(
+            handle.as_raw(),
+            x_desc.as_raw(),
+            dy_desc.as_raw(),
+            conv_desc.as_raw(),
+            grad_desc.as_raw(),
+            algo.as_raw(),
+            (&raw mut size_in_bytes).cast(),
+        )
+    }?;
+    super::check("cudnnGetConvolutionBackwardFilterWorkspaceSize", c_status)?;
     Ok(size_in_bytes)
 }
 
@@ -1743,26 +1672,24 @@ pub unsafe fn convolution_backward_filter(
     dw: *mut c_void,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnConvolutionBackwardFilter",
-        unsafe {
-            sys::cudnnConvolutionBackwardFilter(
-                handle.as_raw(),
-                alpha,
-                x_desc.as_raw(),
-                x,
-                dy_desc.as_raw(),
-                dy,
-                conv_desc.as_raw(),
-                algo.as_raw(),
-                work_space,
-                work_space_size_in_bytes,
-                beta,
-                dw_desc.as_raw(),
-                dw,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnConvolutionBackwardFilter(
+            handle.as_raw(),
+            alpha,
+            x_desc.as_raw(),
+            x,
+            dy_desc.as_raw(),
+            dy,
+            conv_desc.as_raw(),
+            algo.as_raw(),
+            work_space,
+            work_space_size_in_bytes,
+            beta,
+            dw_desc.as_raw(),
+            dw,
+        )
+    }?;
+    super::check("cudnnConvolutionBackwardFilter", c_status)?;
     Ok(())
 }
 
@@ -1783,20 +1710,18 @@ pub unsafe fn convolution_backward_bias(
     db: *mut c_void,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnConvolutionBackwardBias",
-        unsafe {
-            sys::cudnnConvolutionBackwardBias(
-                handle.as_raw(),
-                alpha,
-                dy_desc.as_raw(),
-                dy,
-                beta,
-                db_desc.as_raw(),
-                db,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnConvolutionBackwardBias(
+            handle.as_raw(),
+            alpha,
+            dy_desc.as_raw(),
+            dy,
+            beta,
+            db_desc.as_raw(),
+            db,
+        )
+    }?;
+    super::check("cudnnConvolutionBackwardBias", c_status)?;
     Ok(())
 }
 
@@ -1808,12 +1733,10 @@ pub fn create_fused_ops_const_param_pack(
     let mut const_pack = core::ptr::null_mut();
     call::known("cudnnCreateFusedOpsConstParamPack", "ops", &[ops])?;
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnCreateFusedOpsConstParamPack",
-        unsafe {
-            sys::cudnnCreateFusedOpsConstParamPack(&raw mut const_pack, ops.as_raw())
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnCreateFusedOpsConstParamPack(&raw mut const_pack, ops.as_raw())
+    }?;
+    super::check("cudnnCreateFusedOpsConstParamPack", c_status)?;
     Ok(FusedOpsConstParamPack::adopt(const_pack))
 }
 
@@ -1823,10 +1746,10 @@ pub fn destroy_fused_ops_const_param_pack(
     const_pack: FusedOpsConstParamPack,
 ) -> crate::Result<()> {
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnDestroyFusedOpsConstParamPack",
-        unsafe { sys::cudnnDestroyFusedOpsConstParamPack(const_pack.into_raw()) }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnDestroyFusedOpsConstParamPack(const_pack.into_raw())
+    }?;
+    super::check("cudnnDestroyFusedOpsConstParamPack", c_status)?;
     Ok(())
 }
 
@@ -1841,16 +1764,14 @@ pub unsafe fn set_fused_ops_const_param_pack_attribute(
     param: *const c_void,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnSetFusedOpsConstParamPackAttribute",
-        unsafe {
-            sys::cudnnSetFusedOpsConstParamPackAttribute(
-                const_pack.as_raw(),
-                param_label.as_raw(),
-                param,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnSetFusedOpsConstParamPackAttribute(
+            const_pack.as_raw(),
+            param_label.as_raw(),
+            param,
+        )
+    }?;
+    super::check("cudnnSetFusedOpsConstParamPackAttribute", c_status)?;
     Ok(())
 }
 
@@ -1866,17 +1787,15 @@ pub unsafe fn get_fused_ops_const_param_pack_attribute(
 ) -> crate::Result<c_int> {
     let mut is_null: c_int = Default::default();
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnGetFusedOpsConstParamPackAttribute",
-        unsafe {
-            sys::cudnnGetFusedOpsConstParamPackAttribute(
-                const_pack.as_raw(),
-                param_label.as_raw(),
-                param,
-                (&raw mut is_null).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetFusedOpsConstParamPackAttribute(
+            const_pack.as_raw(),
+            param_label.as_raw(),
+            param,
+            (&raw mut is_null).cast(),
+        )
+    }?;
+    super::check("cudnnGetFusedOpsConstParamPackAttribute", c_status)?;
     Ok(is_null)
 }
 
@@ -1888,12 +1807,10 @@ pub fn create_fused_ops_variant_param_pack(
     let mut var_pack = core::ptr::null_mut();
     call::known("cudnnCreateFusedOpsVariantParamPack", "ops", &[ops])?;
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnCreateFusedOpsVariantParamPack",
-        unsafe {
-            sys::cudnnCreateFusedOpsVariantParamPack(&raw mut var_pack, ops.as_raw())
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnCreateFusedOpsVariantParamPack(&raw mut var_pack, ops.as_raw())
+    }?;
+    super::check("cudnnCreateFusedOpsVariantParamPack", c_status)?;
     Ok(FusedOpsVariantParamPack::adopt(var_pack))
 }
 
@@ -1903,10 +1820,10 @@ pub fn destroy_fused_ops_variant_param_pack(
     var_pack: FusedOpsVariantParamPack,
 ) -> crate::Result<()> {
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnDestroyFusedOpsVariantParamPack",
-        unsafe { sys::cudnnDestroyFusedOpsVariantParamPack(var_pack.into_raw()) }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnDestroyFusedOpsVariantParamPack(var_pack.into_raw())
+    }?;
+    super::check("cudnnDestroyFusedOpsVariantParamPack", c_status)?;
     Ok(())
 }
 
@@ -1921,16 +1838,14 @@ pub unsafe fn set_fused_ops_variant_param_pack_attribute(
     ptr: *mut c_void,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnSetFusedOpsVariantParamPackAttribute",
-        unsafe {
-            sys::cudnnSetFusedOpsVariantParamPackAttribute(
-                var_pack.as_raw(),
-                param_label.as_raw(),
-                ptr,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnSetFusedOpsVariantParamPackAttribute(
+            var_pack.as_raw(),
+            param_label.as_raw(),
+            ptr,
+        )
+    }?;
+    super::check("cudnnSetFusedOpsVariantParamPackAttribute", c_status)?;
     Ok(())
 }
 
@@ -1945,16 +1860,14 @@ pub unsafe fn get_fused_ops_variant_param_pack_attribute(
     ptr: *mut c_void,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnGetFusedOpsVariantParamPackAttribute",
-        unsafe {
-            sys::cudnnGetFusedOpsVariantParamPackAttribute(
-                var_pack.as_raw(),
-                param_label.as_raw(),
-                ptr,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetFusedOpsVariantParamPackAttribute(
+            var_pack.as_raw(),
+            param_label.as_raw(),
+            ptr,
+        )
+    }?;
+    super::check("cudnnGetFusedOpsVariantParamPackAttribute", c_status)?;
     Ok(())
 }
 
@@ -1964,10 +1877,8 @@ pub fn create_fused_ops_plan(ops: FusedOps) -> crate::Result<FusedOpsPlan> {
     let mut plan = core::ptr::null_mut();
     call::known("cudnnCreateFusedOpsPlan", "ops", &[ops])?;
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnCreateFusedOpsPlan",
-        unsafe { sys::cudnnCreateFusedOpsPlan(&raw mut plan, ops.as_raw()) }?,
-    )?;
+    let c_status = unsafe { sys::cudnnCreateFusedOpsPlan(&raw mut plan, ops.as_raw()) }?;
+    super::check("cudnnCreateFusedOpsPlan", c_status)?;
     Ok(FusedOpsPlan::adopt(plan))
 }
 
@@ -1975,10 +1886,8 @@ pub fn create_fused_ops_plan(ops: FusedOps) -> crate::Result<FusedOpsPlan> {
 #[doc(alias = "cudnnDestroyFusedOpsPlan")]
 pub fn destroy_fused_ops_plan(plan: FusedOpsPlan) -> crate::Result<()> {
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnDestroyFusedOpsPlan",
-        unsafe { sys::cudnnDestroyFusedOpsPlan(plan.into_raw()) }?,
-    )?;
+    let c_status = unsafe { sys::cudnnDestroyFusedOpsPlan(plan.into_raw()) }?;
+    super::check("cudnnDestroyFusedOpsPlan", c_status)?;
     Ok(())
 }
 
@@ -1994,17 +1903,15 @@ pub unsafe fn make_fused_ops_plan(
 ) -> crate::Result<usize> {
     let mut workspace_size_in_bytes: usize = Default::default();
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnMakeFusedOpsPlan",
-        unsafe {
-            sys::cudnnMakeFusedOpsPlan(
-                handle.as_raw(),
-                plan.as_raw(),
-                const_pack.as_raw(),
-                (&raw mut workspace_size_in_bytes).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnMakeFusedOpsPlan(
+            handle.as_raw(),
+            plan.as_raw(),
+            const_pack.as_raw(),
+            (&raw mut workspace_size_in_bytes).cast(),
+        )
+    }?;
+    super::check("cudnnMakeFusedOpsPlan", c_status)?;
     Ok(workspace_size_in_bytes)
 }
 
@@ -2020,11 +1927,9 @@ pub unsafe fn fused_ops_execute(
     var_pack: &FusedOpsVariantParamPack,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnFusedOpsExecute",
-        unsafe {
-            sys::cudnnFusedOpsExecute(handle.as_raw(), plan.as_raw(), var_pack.as_raw())
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnFusedOpsExecute(handle.as_raw(), plan.as_raw(), var_pack.as_raw())
+    }?;
+    super::check("cudnnFusedOpsExecute", c_status)?;
     Ok(())
 }

@@ -43,24 +43,22 @@ pub unsafe fn gnn_agg_hg_basis_post_forward(
     norm_by_edge_type: c_int,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnGnnAggHgBasisPostForward",
-        unsafe {
-            sys::cudnnGnnAggHgBasisPostForward(
-                stream,
-                graph,
-                edge_types,
-                n_edge_types,
-                src_features,
-                weights_comb,
-                output,
-                dim,
-                n_bases,
-                concat_own,
-                norm_by_edge_type,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGnnAggHgBasisPostForward(
+            stream,
+            graph,
+            edge_types,
+            n_edge_types,
+            src_features,
+            weights_comb,
+            output,
+            dim,
+            n_bases,
+            concat_own,
+            norm_by_edge_type,
+        )
+    }?;
+    super::check("cudnnGnnAggHgBasisPostForward", c_status)?;
     Ok(())
 }
 
@@ -87,26 +85,24 @@ pub unsafe fn gnn_agg_hg_basis_post_backward(
     norm_by_edge_type: c_int,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnGnnAggHgBasisPostBackward",
-        unsafe {
-            sys::cudnnGnnAggHgBasisPostBackward(
-                stream,
-                graph,
-                edge_types,
-                n_edge_types,
-                grad_output,
-                src_features,
-                weights_comb,
-                grad_src_features,
-                grad_weights,
-                dim,
-                n_bases,
-                concat_own,
-                norm_by_edge_type,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGnnAggHgBasisPostBackward(
+            stream,
+            graph,
+            edge_types,
+            n_edge_types,
+            grad_output,
+            src_features,
+            weights_comb,
+            grad_src_features,
+            grad_weights,
+            dim,
+            n_bases,
+            concat_own,
+            norm_by_edge_type,
+        )
+    }?;
+    super::check("cudnnGnnAggHgBasisPostBackward", c_status)?;
     Ok(())
 }
 
@@ -132,25 +128,23 @@ pub unsafe fn gnn_agg_simple_forward(
     agg_op: GnnAggOp,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnGnnAggSimpleForward",
-        unsafe {
-            sys::cudnnGnnAggSimpleForward(
-                stream,
-                graph,
-                node_features,
-                edge_features,
-                concat_features,
-                output,
-                out_positions,
-                node_feat_dim,
-                edge_feat_dim,
-                concat_feat_dim,
-                data_type.as_raw(),
-                agg_op.as_raw(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGnnAggSimpleForward(
+            stream,
+            graph,
+            node_features,
+            edge_features,
+            concat_features,
+            output,
+            out_positions,
+            node_feat_dim,
+            edge_feat_dim,
+            concat_feat_dim,
+            data_type.as_raw(),
+            agg_op.as_raw(),
+        )
+    }?;
+    super::check("cudnnGnnAggSimpleForward", c_status)?;
     Ok(())
 }
 
@@ -176,25 +170,23 @@ pub unsafe fn gnn_agg_simple_backward(
     agg_op: GnnAggOp,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnGnnAggSimpleBackward",
-        unsafe {
-            sys::cudnnGnnAggSimpleBackward(
-                stream,
-                graph,
-                grad_output,
-                out_positions,
-                grad_node_features,
-                grad_edge_features,
-                grad_concat_features,
-                node_feat_dim,
-                edge_feat_dim,
-                concat_feat_dim,
-                data_type.as_raw(),
-                agg_op.as_raw(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGnnAggSimpleBackward(
+            stream,
+            graph,
+            grad_output,
+            out_positions,
+            grad_node_features,
+            grad_edge_features,
+            grad_concat_features,
+            node_feat_dim,
+            edge_feat_dim,
+            concat_feat_dim,
+            data_type.as_raw(),
+            agg_op.as_raw(),
+        )
+    }?;
+    super::check("cudnnGnnAggSimpleBackward", c_status)?;
     Ok(())
 }
 
@@ -285,26 +277,24 @@ pub unsafe fn gnn_mha_gat_forward(
     data_type: DataType,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnGnnMhaGatForward",
-        unsafe {
-            sys::cudnnGnnMhaGatForward(
-                stream,
-                graph,
-                src_features,
-                dst_features,
-                edge_features,
-                attn_weights,
-                dropout_mask,
-                output,
-                sm_scores,
-                dim_node,
-                dim_edge,
-                params,
-                data_type.as_raw(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGnnMhaGatForward(
+            stream,
+            graph,
+            src_features,
+            dst_features,
+            edge_features,
+            attn_weights,
+            dropout_mask,
+            output,
+            sm_scores,
+            dim_node,
+            dim_edge,
+            params,
+            data_type.as_raw(),
+        )
+    }?;
+    super::check("cudnnGnnMhaGatForward", c_status)?;
     Ok(())
 }
 
@@ -341,36 +331,34 @@ pub unsafe fn gnn_mha_gat_backward(
     grad_weight_type: DataType,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnGnnMhaGatBackward",
-        unsafe {
-            sys::cudnnGnnMhaGatBackward(
-                stream,
-                graph,
-                grad_out,
-                src_features,
-                dst_features,
-                edge_features,
-                attn_weights,
-                sm_scores,
-                dropout_mask,
-                grad_attention,
-                grad_src_features,
-                grad_dst_features,
-                grad_edge_features,
-                grad_weights,
-                grad_sm_scores,
-                grad_wspace_feat,
-                grad_wspace_weights,
-                dim_node,
-                dim_edge,
-                params,
-                data_type.as_raw(),
-                grad_data_type.as_raw(),
-                grad_weight_type.as_raw(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGnnMhaGatBackward(
+            stream,
+            graph,
+            grad_out,
+            src_features,
+            dst_features,
+            edge_features,
+            attn_weights,
+            sm_scores,
+            dropout_mask,
+            grad_attention,
+            grad_src_features,
+            grad_dst_features,
+            grad_edge_features,
+            grad_weights,
+            grad_sm_scores,
+            grad_wspace_feat,
+            grad_wspace_weights,
+            dim_node,
+            dim_edge,
+            params,
+            data_type.as_raw(),
+            grad_data_type.as_raw(),
+            grad_weight_type.as_raw(),
+        )
+    }?;
+    super::check("cudnnGnnMhaGatBackward", c_status)?;
     Ok(())
 }
 
@@ -397,26 +385,24 @@ pub unsafe fn gnn_mha_gat_v2_forward(
     data_type: DataType,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnGnnMhaGatV2Forward",
-        unsafe {
-            sys::cudnnGnnMhaGatV2Forward(
-                stream,
-                graph,
-                src_features,
-                dst_features,
-                edge_features,
-                attn_weights,
-                dropout_mask,
-                output,
-                sm_scores,
-                act_scores,
-                dim_node,
-                params,
-                data_type.as_raw(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGnnMhaGatV2Forward(
+            stream,
+            graph,
+            src_features,
+            dst_features,
+            edge_features,
+            attn_weights,
+            dropout_mask,
+            output,
+            sm_scores,
+            act_scores,
+            dim_node,
+            params,
+            data_type.as_raw(),
+        )
+    }?;
+    super::check("cudnnGnnMhaGatV2Forward", c_status)?;
     Ok(())
 }
 
@@ -452,35 +438,33 @@ pub unsafe fn gnn_mha_gat_v2_backward(
     grad_type: DataType,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnGnnMhaGatV2Backward",
-        unsafe {
-            sys::cudnnGnnMhaGatV2Backward(
-                stream,
-                graph,
-                grad_out,
-                src_features,
-                dst_features,
-                edge_features,
-                attn_weights,
-                sm_scores,
-                act_scores,
-                dropout_mask,
-                grad_attention,
-                grad_src_features,
-                grad_dst_features,
-                grad_edge_features,
-                grad_weights,
-                grad_sm_scores,
-                grad_wspace_feat,
-                grad_wspace_weights,
-                dim_node,
-                params,
-                data_type.as_raw(),
-                grad_type.as_raw(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGnnMhaGatV2Backward(
+            stream,
+            graph,
+            grad_out,
+            src_features,
+            dst_features,
+            edge_features,
+            attn_weights,
+            sm_scores,
+            act_scores,
+            dropout_mask,
+            grad_attention,
+            grad_src_features,
+            grad_dst_features,
+            grad_edge_features,
+            grad_weights,
+            grad_sm_scores,
+            grad_wspace_feat,
+            grad_wspace_weights,
+            dim_node,
+            params,
+            data_type.as_raw(),
+            grad_type.as_raw(),
+        )
+    }?;
+    super::check("cudnnGnnMhaGatV2Backward", c_status)?;
     Ok(())
 }
 
@@ -509,28 +493,26 @@ pub unsafe fn gnn_mha_simple_forward(
     data_type: DataType,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnGnnMhaSimpleForward",
-        unsafe {
-            sys::cudnnGnnMhaSimpleForward(
-                stream,
-                graph,
-                key_features,
-                query_features,
-                value_features,
-                edge_features,
-                score_bias,
-                score_weight,
-                dropout_mask,
-                output,
-                sm_scores,
-                dim_node,
-                norm_by_dim,
-                params,
-                data_type.as_raw(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGnnMhaSimpleForward(
+            stream,
+            graph,
+            key_features,
+            query_features,
+            value_features,
+            edge_features,
+            score_bias,
+            score_weight,
+            dropout_mask,
+            output,
+            sm_scores,
+            dim_node,
+            norm_by_dim,
+            params,
+            data_type.as_raw(),
+        )
+    }?;
+    super::check("cudnnGnnMhaSimpleForward", c_status)?;
     Ok(())
 }
 
@@ -568,36 +550,34 @@ pub unsafe fn gnn_mha_simple_backward(
     grad_type: DataType,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnGnnMhaSimpleBackward",
-        unsafe {
-            sys::cudnnGnnMhaSimpleBackward(
-                stream,
-                graph,
-                grad_output,
-                key_features,
-                query_features,
-                value_features,
-                edge_features,
-                score_weight,
-                sm_scores,
-                dropout_mask,
-                grad_attention,
-                grad_key_features,
-                grad_query_features,
-                grad_value_features,
-                grad_edge_features,
-                grad_workspace,
-                grad_sm_scores,
-                grad_score_bias,
-                grad_score_weight,
-                dim_node,
-                norm_by_dim,
-                params,
-                data_type.as_raw(),
-                grad_type.as_raw(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGnnMhaSimpleBackward(
+            stream,
+            graph,
+            grad_output,
+            key_features,
+            query_features,
+            value_features,
+            edge_features,
+            score_weight,
+            sm_scores,
+            dropout_mask,
+            grad_attention,
+            grad_key_features,
+            grad_query_features,
+            grad_value_features,
+            grad_edge_features,
+            grad_workspace,
+            grad_sm_scores,
+            grad_score_bias,
+            grad_score_weight,
+            dim_node,
+            norm_by_dim,
+            params,
+            data_type.as_raw(),
+            grad_type.as_raw(),
+        )
+    }?;
+    super::check("cudnnGnnMhaSimpleBackward", c_status)?;
     Ok(())
 }

@@ -256,17 +256,15 @@ pub unsafe fn query_runtime_error(
 ) -> crate::Result<Status> {
     let mut rstatus: Status = Default::default();
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnQueryRuntimeError",
-        unsafe {
-            sys::cudnnQueryRuntimeError(
-                handle.as_raw(),
-                (&raw mut rstatus).cast(),
-                mode.as_raw(),
-                tag,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnQueryRuntimeError(
+            handle.as_raw(),
+            (&raw mut rstatus).cast(),
+            mode.as_raw(),
+            tag,
+        )
+    }?;
+    super::check("cudnnQueryRuntimeError", c_status)?;
     Ok(rstatus)
 }
 
@@ -276,10 +274,10 @@ pub fn get_property(r#type: LibraryPropertyType) -> crate::Result<c_int> {
     call::known("cudnnGetProperty", "r#type", &[r#type])?;
     let mut value: c_int = Default::default();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnGetProperty",
-        unsafe { sys::cudnnGetProperty(r#type.as_raw(), (&raw mut value).cast()) }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetProperty(r#type.as_raw(), (&raw mut value).cast())
+    }?;
+    super::check("cudnnGetProperty", c_status)?;
     Ok(value)
 }
 
@@ -291,7 +289,8 @@ pub fn get_property(r#type: LibraryPropertyType) -> crate::Result<c_int> {
 pub unsafe fn create() -> crate::Result<Handle> {
     let mut handle = core::ptr::null_mut();
     // SAFETY: the caller does what the types cannot ensure.
-    check("cudnnCreate", unsafe { sys::cudnnCreate(&raw mut handle) }?)?;
+    let c_status = unsafe { sys::cudnnCreate(&raw mut handle) }?;
+    super::check("cudnnCreate", c_status)?;
     Ok(Handle::adopt(handle))
 }
 
@@ -299,7 +298,8 @@ pub unsafe fn create() -> crate::Result<Handle> {
 #[doc(alias = "cudnnDestroy")]
 pub fn destroy(handle: Handle) -> crate::Result<()> {
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check("cudnnDestroy", unsafe { sys::cudnnDestroy(handle.into_raw()) }?)?;
+    let c_status = unsafe { sys::cudnnDestroy(handle.into_raw()) }?;
+    super::check("cudnnDestroy", c_status)?;
     Ok(())
 }
 
@@ -313,10 +313,8 @@ pub unsafe fn set_stream(
     stream_id: sys::cudaStream_t,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnSetStream",
-        unsafe { sys::cudnnSetStream(handle.as_raw(), stream_id) }?,
-    )?;
+    let c_status = unsafe { sys::cudnnSetStream(handle.as_raw(), stream_id) }?;
+    super::check("cudnnSetStream", c_status)?;
     Ok(())
 }
 
@@ -325,10 +323,10 @@ pub unsafe fn set_stream(
 pub fn get_stream(handle: &Handle) -> crate::Result<sys::cudaStream_t> {
     let mut stream_id: sys::cudaStream_t = Default::default();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnGetStream",
-        unsafe { sys::cudnnGetStream(handle.as_raw(), (&raw mut stream_id).cast()) }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetStream(handle.as_raw(), (&raw mut stream_id).cast())
+    }?;
+    super::check("cudnnGetStream", c_status)?;
     Ok(stream_id)
 }
 
@@ -573,7 +571,8 @@ pub unsafe fn set_callback(
     fptr: sys::cudnnCallback_t,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check("cudnnSetCallback", unsafe { sys::cudnnSetCallback(mask, udata, fptr) }?)?;
+    let c_status = unsafe { sys::cudnnSetCallback(mask, udata, fptr) }?;
+    super::check("cudnnSetCallback", c_status)?;
     Ok(())
 }
 
@@ -592,16 +591,14 @@ pub fn get_callback() -> crate::Result<GetCallbackOutput> {
     let mut udata: *mut c_void = Default::default();
     let mut fptr: sys::cudnnCallback_t = Default::default();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnGetCallback",
-        unsafe {
-            sys::cudnnGetCallback(
-                (&raw mut mask).cast(),
-                (&raw mut udata).cast(),
-                (&raw mut fptr).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetCallback(
+            (&raw mut mask).cast(),
+            (&raw mut udata).cast(),
+            (&raw mut fptr).cast(),
+        )
+    }?;
+    super::check("cudnnGetCallback", c_status)?;
     Ok(GetCallbackOutput {
         mask,
         udata,
@@ -613,7 +610,8 @@ pub fn get_callback() -> crate::Result<GetCallbackOutput> {
 #[doc(alias = "cudnnGraphVersionCheck")]
 pub fn graph_version_check() -> crate::Result<()> {
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check("cudnnGraphVersionCheck", unsafe { sys::cudnnGraphVersionCheck() }?)?;
+    let c_status = unsafe { sys::cudnnGraphVersionCheck() }?;
+    super::check("cudnnGraphVersionCheck", c_status)?;
     Ok(())
 }
 
@@ -2821,15 +2819,10 @@ pub fn backend_create_descriptor(
     call::known("cudnnBackendCreateDescriptor", "descriptor_type", &[descriptor_type])?;
     let mut descriptor = core::ptr::null_mut();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnBackendCreateDescriptor",
-        unsafe {
-            sys::cudnnBackendCreateDescriptor(
-                descriptor_type.as_raw(),
-                &raw mut descriptor,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnBackendCreateDescriptor(descriptor_type.as_raw(), &raw mut descriptor)
+    }?;
+    super::check("cudnnBackendCreateDescriptor", c_status)?;
     Ok(BackendDescriptor::adopt(descriptor))
 }
 
@@ -2837,10 +2830,8 @@ pub fn backend_create_descriptor(
 #[doc(alias = "cudnnBackendDestroyDescriptor")]
 pub fn backend_destroy_descriptor(descriptor: BackendDescriptor) -> crate::Result<()> {
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnBackendDestroyDescriptor",
-        unsafe { sys::cudnnBackendDestroyDescriptor(descriptor.into_raw()) }?,
-    )?;
+    let c_status = unsafe { sys::cudnnBackendDestroyDescriptor(descriptor.into_raw()) }?;
+    super::check("cudnnBackendDestroyDescriptor", c_status)?;
     Ok(())
 }
 
@@ -2851,10 +2842,8 @@ pub fn backend_destroy_descriptor(descriptor: BackendDescriptor) -> crate::Resul
 #[doc(alias = "cudnnBackendInitialize")]
 pub unsafe fn backend_initialize(descriptor: &BackendDescriptor) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnBackendInitialize",
-        unsafe { sys::cudnnBackendInitialize(descriptor.as_raw()) }?,
-    )?;
+    let c_status = unsafe { sys::cudnnBackendInitialize(descriptor.as_raw()) }?;
+    super::check("cudnnBackendInitialize", c_status)?;
     Ok(())
 }
 
@@ -2865,10 +2854,8 @@ pub unsafe fn backend_initialize(descriptor: &BackendDescriptor) -> crate::Resul
 #[doc(alias = "cudnnBackendFinalize")]
 pub unsafe fn backend_finalize(descriptor: &BackendDescriptor) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnBackendFinalize",
-        unsafe { sys::cudnnBackendFinalize(descriptor.as_raw()) }?,
-    )?;
+    let c_status = unsafe { sys::cudnnBackendFinalize(descriptor.as_raw()) }?;
+    super::check("cudnnBackendFinalize", c_status)?;
     Ok(())
 }
 
@@ -2886,18 +2873,16 @@ pub unsafe fn backend_set_attribute(
     array_of_elements: *const c_void,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnBackendSetAttribute",
-        unsafe {
-            sys::cudnnBackendSetAttribute(
-                descriptor.as_raw(),
-                attribute_name.as_raw(),
-                attribute_type.as_raw(),
-                element_count,
-                array_of_elements,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnBackendSetAttribute(
+            descriptor.as_raw(),
+            attribute_name.as_raw(),
+            attribute_type.as_raw(),
+            element_count,
+            array_of_elements,
+        )
+    }?;
+    super::check("cudnnBackendSetAttribute", c_status)?;
     Ok(())
 }
 
@@ -2916,19 +2901,17 @@ pub unsafe fn backend_get_attribute(
 ) -> crate::Result<i64> {
     let mut element_count: i64 = Default::default();
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnBackendGetAttribute",
-        unsafe {
-            sys::cudnnBackendGetAttribute(
-                descriptor.as_raw(),
-                attribute_name.as_raw(),
-                attribute_type.as_raw(),
-                requested_element_count,
-                (&raw mut element_count).cast(),
-                array_of_elements,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnBackendGetAttribute(
+            descriptor.as_raw(),
+            attribute_name.as_raw(),
+            attribute_type.as_raw(),
+            requested_element_count,
+            (&raw mut element_count).cast(),
+            array_of_elements,
+        )
+    }?;
+    super::check("cudnnBackendGetAttribute", c_status)?;
     Ok(element_count)
 }
 
@@ -2945,17 +2928,15 @@ pub unsafe fn get_execution_plan_workspace_size(
 ) -> crate::Result<usize> {
     let mut workspace_size_in_bytes: usize = Default::default();
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnGetExecutionPlanWorkspaceSize",
-        unsafe {
-            sys::cudnnGetExecutionPlanWorkspaceSize(
-                handle.as_raw(),
-                execution_plan.as_raw(),
-                variant_pack.as_raw(),
-                (&raw mut workspace_size_in_bytes).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetExecutionPlanWorkspaceSize(
+            handle.as_raw(),
+            execution_plan.as_raw(),
+            variant_pack.as_raw(),
+            (&raw mut workspace_size_in_bytes).cast(),
+        )
+    }?;
+    super::check("cudnnGetExecutionPlanWorkspaceSize", c_status)?;
     Ok(workspace_size_in_bytes)
 }
 
@@ -2972,16 +2953,14 @@ pub unsafe fn backend_execute(
     variant_pack: &BackendDescriptor,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnBackendExecute",
-        unsafe {
-            sys::cudnnBackendExecute(
-                handle.as_raw(),
-                execution_plan.as_raw(),
-                variant_pack.as_raw(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnBackendExecute(
+            handle.as_raw(),
+            execution_plan.as_raw(),
+            variant_pack.as_raw(),
+        )
+    }?;
+    super::check("cudnnBackendExecute", c_status)?;
     Ok(())
 }
 
@@ -3000,17 +2979,15 @@ pub unsafe fn backend_populate_cuda_graph(
     graph: sys::cudaGraph_t,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnBackendPopulateCudaGraph",
-        unsafe {
-            sys::cudnnBackendPopulateCudaGraph(
-                handle.as_raw(),
-                execution_plan.as_raw(),
-                variant_pack.as_raw(),
-                graph,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnBackendPopulateCudaGraph(
+            handle.as_raw(),
+            execution_plan.as_raw(),
+            variant_pack.as_raw(),
+            graph,
+        )
+    }?;
+    super::check("cudnnBackendPopulateCudaGraph", c_status)?;
     Ok(())
 }
 
@@ -3029,16 +3006,14 @@ pub unsafe fn backend_update_cuda_graph(
     graph: sys::cudaGraph_t,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnBackendUpdateCudaGraph",
-        unsafe {
-            sys::cudnnBackendUpdateCudaGraph(
-                handle.as_raw(),
-                execution_plan.as_raw(),
-                variant_pack.as_raw(),
-                graph,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnBackendUpdateCudaGraph(
+            handle.as_raw(),
+            execution_plan.as_raw(),
+            variant_pack.as_raw(),
+            graph,
+        )
+    }?;
+    super::check("cudnnBackendUpdateCudaGraph", c_status)?;
     Ok(())
 }

@@ -91,10 +91,8 @@ call::open_enum! {
 pub fn create_tensor_descriptor() -> crate::Result<TensorDescriptor> {
     let mut tensor_desc = core::ptr::null_mut();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnCreateTensorDescriptor",
-        unsafe { sys::cudnnCreateTensorDescriptor(&raw mut tensor_desc) }?,
-    )?;
+    let c_status = unsafe { sys::cudnnCreateTensorDescriptor(&raw mut tensor_desc) }?;
+    super::check("cudnnCreateTensorDescriptor", c_status)?;
     Ok(TensorDescriptor::adopt(tensor_desc))
 }
 
@@ -112,20 +110,18 @@ pub fn set_tensor4d_descriptor(
     call::known("cudnnSetTensor4dDescriptor", "format", &[format])?;
     call::known("cudnnSetTensor4dDescriptor", "data_type", &[data_type])?;
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnSetTensor4dDescriptor",
-        unsafe {
-            sys::cudnnSetTensor4dDescriptor(
-                tensor_desc.as_raw(),
-                format.as_raw(),
-                data_type.as_raw(),
-                n,
-                c,
-                h,
-                w,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnSetTensor4dDescriptor(
+            tensor_desc.as_raw(),
+            format.as_raw(),
+            data_type.as_raw(),
+            n,
+            c,
+            h,
+            w,
+        )
+    }?;
+    super::check("cudnnSetTensor4dDescriptor", c_status)?;
     Ok(())
 }
 
@@ -145,23 +141,21 @@ pub fn set_tensor4d_descriptor_ex(
 ) -> crate::Result<()> {
     call::known("cudnnSetTensor4dDescriptorEx", "data_type", &[data_type])?;
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnSetTensor4dDescriptorEx",
-        unsafe {
-            sys::cudnnSetTensor4dDescriptorEx(
-                tensor_desc.as_raw(),
-                data_type.as_raw(),
-                n,
-                c,
-                h,
-                w,
-                n_stride,
-                c_stride,
-                h_stride,
-                w_stride,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnSetTensor4dDescriptorEx(
+            tensor_desc.as_raw(),
+            data_type.as_raw(),
+            n,
+            c,
+            h,
+            w,
+            n_stride,
+            c_stride,
+            h_stride,
+            w_stride,
+        )
+    }?;
+    super::check("cudnnSetTensor4dDescriptorEx", c_status)?;
     Ok(())
 }
 
@@ -194,23 +188,21 @@ pub fn get_tensor4d_descriptor(
     let mut h_stride: c_int = Default::default();
     let mut w_stride: c_int = Default::default();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnGetTensor4dDescriptor",
-        unsafe {
-            sys::cudnnGetTensor4dDescriptor(
-                tensor_desc.as_raw(),
-                (&raw mut data_type).cast(),
-                (&raw mut n).cast(),
-                (&raw mut c).cast(),
-                (&raw mut h).cast(),
-                (&raw mut w).cast(),
-                (&raw mut n_stride).cast(),
-                (&raw mut c_stride).cast(),
-                (&raw mut h_stride).cast(),
-                (&raw mut w_stride).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetTensor4dDescriptor(
+            tensor_desc.as_raw(),
+            (&raw mut data_type).cast(),
+            (&raw mut n).cast(),
+            (&raw mut c).cast(),
+            (&raw mut h).cast(),
+            (&raw mut w).cast(),
+            (&raw mut n_stride).cast(),
+            (&raw mut c_stride).cast(),
+            (&raw mut h_stride).cast(),
+            (&raw mut w_stride).cast(),
+        )
+    }?;
+    super::check("cudnnGetTensor4dDescriptor", c_status)?;
     Ok(GetTensor4dDescriptorOutput {
         data_type,
         n,
@@ -242,18 +234,16 @@ pub fn set_tensor_nd_descriptor(
     let mut dim_a_copy = call::padded(dim_a);
     let mut stride_a_copy = call::padded(stride_a);
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnSetTensorNdDescriptor",
-        unsafe {
-            sys::cudnnSetTensorNdDescriptor(
-                tensor_desc.as_raw(),
-                data_type.as_raw(),
-                nb_dims,
-                dim_a_copy.as_mut_ptr().cast(),
-                stride_a_copy.as_mut_ptr().cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnSetTensorNdDescriptor(
+            tensor_desc.as_raw(),
+            data_type.as_raw(),
+            nb_dims,
+            dim_a_copy.as_mut_ptr().cast(),
+            stride_a_copy.as_mut_ptr().cast(),
+        )
+    }?;
+    super::check("cudnnSetTensorNdDescriptor", c_status)?;
     Ok(())
 }
 
@@ -275,18 +265,16 @@ pub fn set_tensor_nd_descriptor_ex(
     )?;
     let mut dim_a_copy = call::padded(dim_a);
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnSetTensorNdDescriptorEx",
-        unsafe {
-            sys::cudnnSetTensorNdDescriptorEx(
-                tensor_desc.as_raw(),
-                format.as_raw(),
-                data_type.as_raw(),
-                nb_dims,
-                dim_a_copy.as_mut_ptr().cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnSetTensorNdDescriptorEx(
+            tensor_desc.as_raw(),
+            format.as_raw(),
+            data_type.as_raw(),
+            nb_dims,
+            dim_a_copy.as_mut_ptr().cast(),
+        )
+    }?;
+    super::check("cudnnSetTensorNdDescriptorEx", c_status)?;
     Ok(())
 }
 
@@ -315,19 +303,17 @@ pub fn get_tensor_nd_descriptor(
     let mut dim_a_copy = call::padded(dim_a);
     let mut stride_a_copy = call::padded(stride_a);
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnGetTensorNdDescriptor",
-        unsafe {
-            sys::cudnnGetTensorNdDescriptor(
-                tensor_desc.as_raw(),
-                nb_dims_requested,
-                (&raw mut data_type).cast(),
-                (&raw mut nb_dims).cast(),
-                dim_a_copy.as_mut_ptr().cast(),
-                stride_a_copy.as_mut_ptr().cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetTensorNdDescriptor(
+            tensor_desc.as_raw(),
+            nb_dims_requested,
+            (&raw mut data_type).cast(),
+            (&raw mut nb_dims).cast(),
+            dim_a_copy.as_mut_ptr().cast(),
+            stride_a_copy.as_mut_ptr().cast(),
+        )
+    }?;
+    super::check("cudnnGetTensorNdDescriptor", c_status)?;
     dim_a.copy_from_slice(&dim_a_copy[..dim_a.len()]);
     stride_a.copy_from_slice(&stride_a_copy[..stride_a.len()]);
     Ok(GetTensorNdDescriptorOutput {
@@ -341,12 +327,10 @@ pub fn get_tensor_nd_descriptor(
 pub fn get_tensor_size_in_bytes(tensor_desc: &TensorDescriptor) -> crate::Result<usize> {
     let mut size: usize = Default::default();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnGetTensorSizeInBytes",
-        unsafe {
-            sys::cudnnGetTensorSizeInBytes(tensor_desc.as_raw(), (&raw mut size).cast())
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetTensorSizeInBytes(tensor_desc.as_raw(), (&raw mut size).cast())
+    }?;
+    super::check("cudnnGetTensorSizeInBytes", c_status)?;
     Ok(size)
 }
 
@@ -354,10 +338,8 @@ pub fn get_tensor_size_in_bytes(tensor_desc: &TensorDescriptor) -> crate::Result
 #[doc(alias = "cudnnDestroyTensorDescriptor")]
 pub fn destroy_tensor_descriptor(tensor_desc: TensorDescriptor) -> crate::Result<()> {
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnDestroyTensorDescriptor",
-        unsafe { sys::cudnnDestroyTensorDescriptor(tensor_desc.into_raw()) }?,
-    )?;
+    let c_status = unsafe { sys::cudnnDestroyTensorDescriptor(tensor_desc.into_raw()) }?;
+    super::check("cudnnDestroyTensorDescriptor", c_status)?;
     Ok(())
 }
 
@@ -387,17 +369,15 @@ pub unsafe fn init_transform_dest(
 ) -> crate::Result<usize> {
     let mut dest_size_in_bytes: usize = Default::default();
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnInitTransformDest",
-        unsafe {
-            sys::cudnnInitTransformDest(
-                transform_desc.as_raw(),
-                src_desc.as_raw(),
-                dest_desc.as_raw(),
-                (&raw mut dest_size_in_bytes).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnInitTransformDest(
+            transform_desc.as_raw(),
+            src_desc.as_raw(),
+            dest_desc.as_raw(),
+            (&raw mut dest_size_in_bytes).cast(),
+        )
+    }?;
+    super::check("cudnnInitTransformDest", c_status)?;
     Ok(dest_size_in_bytes)
 }
 
@@ -406,10 +386,10 @@ pub unsafe fn init_transform_dest(
 pub fn create_tensor_transform_descriptor() -> crate::Result<TensorTransformDescriptor> {
     let mut transform_desc = core::ptr::null_mut();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnCreateTensorTransformDescriptor",
-        unsafe { sys::cudnnCreateTensorTransformDescriptor(&raw mut transform_desc) }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnCreateTensorTransformDescriptor(&raw mut transform_desc)
+    }?;
+    super::check("cudnnCreateTensorTransformDescriptor", c_status)?;
     Ok(TensorTransformDescriptor::adopt(transform_desc))
 }
 
@@ -439,20 +419,18 @@ pub fn set_tensor_transform_descriptor(
     let mut fold_a_copy = call::padded(fold_a);
     call::known("cudnnSetTensorTransformDescriptor", "direction", &[direction])?;
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnSetTensorTransformDescriptor",
-        unsafe {
-            sys::cudnnSetTensorTransformDescriptor(
-                transform_desc.as_raw(),
-                nb_dims,
-                dest_format.as_raw(),
-                pad_before_a_copy.as_mut_ptr().cast(),
-                pad_after_a_copy.as_mut_ptr().cast(),
-                fold_a_copy.as_mut_ptr().cast(),
-                direction.as_raw(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnSetTensorTransformDescriptor(
+            transform_desc.as_raw(),
+            nb_dims,
+            dest_format.as_raw(),
+            pad_before_a_copy.as_mut_ptr().cast(),
+            pad_after_a_copy.as_mut_ptr().cast(),
+            fold_a_copy.as_mut_ptr().cast(),
+            direction.as_raw(),
+        )
+    }?;
+    super::check("cudnnSetTensorTransformDescriptor", c_status)?;
     Ok(())
 }
 
@@ -487,20 +465,18 @@ pub fn get_tensor_transform_descriptor(
     let mut fold_a_copy = call::padded(fold_a);
     let mut direction: FoldingDirection = Default::default();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnGetTensorTransformDescriptor",
-        unsafe {
-            sys::cudnnGetTensorTransformDescriptor(
-                transform_desc.as_raw(),
-                nb_dims_requested,
-                (&raw mut dest_format).cast(),
-                pad_before_a_copy.as_mut_ptr().cast(),
-                pad_after_a_copy.as_mut_ptr().cast(),
-                fold_a_copy.as_mut_ptr().cast(),
-                (&raw mut direction).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetTensorTransformDescriptor(
+            transform_desc.as_raw(),
+            nb_dims_requested,
+            (&raw mut dest_format).cast(),
+            pad_before_a_copy.as_mut_ptr().cast(),
+            pad_after_a_copy.as_mut_ptr().cast(),
+            fold_a_copy.as_mut_ptr().cast(),
+            (&raw mut direction).cast(),
+        )
+    }?;
+    super::check("cudnnGetTensorTransformDescriptor", c_status)?;
     pad_before_a.copy_from_slice(&pad_before_a_copy[..pad_before_a.len()]);
     pad_after_a.copy_from_slice(&pad_after_a_copy[..pad_after_a.len()]);
     fold_a.copy_from_slice(&fold_a_copy[..fold_a.len()]);
@@ -516,10 +492,10 @@ pub fn destroy_tensor_transform_descriptor(
     transform_desc: TensorTransformDescriptor,
 ) -> crate::Result<()> {
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnDestroyTensorTransformDescriptor",
-        unsafe { sys::cudnnDestroyTensorTransformDescriptor(transform_desc.into_raw()) }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnDestroyTensorTransformDescriptor(transform_desc.into_raw())
+    }?;
+    super::check("cudnnDestroyTensorTransformDescriptor", c_status)?;
     Ok(())
 }
 
@@ -540,20 +516,18 @@ pub unsafe fn transform_tensor(
     y: *mut c_void,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnTransformTensor",
-        unsafe {
-            sys::cudnnTransformTensor(
-                handle.as_raw(),
-                alpha,
-                x_desc.as_raw(),
-                x,
-                beta,
-                y_desc.as_raw(),
-                y,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnTransformTensor(
+            handle.as_raw(),
+            alpha,
+            x_desc.as_raw(),
+            x,
+            beta,
+            y_desc.as_raw(),
+            y,
+        )
+    }?;
+    super::check("cudnnTransformTensor", c_status)?;
     Ok(())
 }
 
@@ -575,21 +549,19 @@ pub unsafe fn transform_tensor_ex(
     dest_data: *mut c_void,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnTransformTensorEx",
-        unsafe {
-            sys::cudnnTransformTensorEx(
-                handle.as_raw(),
-                trans_desc.as_raw(),
-                alpha,
-                src_desc.as_raw(),
-                src_data,
-                beta,
-                dest_desc.as_raw(),
-                dest_data,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnTransformTensorEx(
+            handle.as_raw(),
+            trans_desc.as_raw(),
+            alpha,
+            src_desc.as_raw(),
+            src_data,
+            beta,
+            dest_desc.as_raw(),
+            dest_data,
+        )
+    }?;
+    super::check("cudnnTransformTensorEx", c_status)?;
     Ok(())
 }
 
@@ -610,20 +582,18 @@ pub unsafe fn add_tensor(
     c: *mut c_void,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnAddTensor",
-        unsafe {
-            sys::cudnnAddTensor(
-                handle.as_raw(),
-                alpha,
-                a_desc.as_raw(),
-                a,
-                beta,
-                c_desc.as_raw(),
-                c,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnAddTensor(
+            handle.as_raw(),
+            alpha,
+            a_desc.as_raw(),
+            a,
+            beta,
+            c_desc.as_raw(),
+            c,
+        )
+    }?;
+    super::check("cudnnAddTensor", c_status)?;
     Ok(())
 }
 
@@ -658,10 +628,10 @@ call::open_enum! {
 pub fn create_op_tensor_descriptor() -> crate::Result<OpTensorDescriptor> {
     let mut op_tensor_desc = core::ptr::null_mut();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnCreateOpTensorDescriptor",
-        unsafe { sys::cudnnCreateOpTensorDescriptor(&raw mut op_tensor_desc) }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnCreateOpTensorDescriptor(&raw mut op_tensor_desc)
+    }?;
+    super::check("cudnnCreateOpTensorDescriptor", c_status)?;
     Ok(OpTensorDescriptor::adopt(op_tensor_desc))
 }
 
@@ -685,17 +655,15 @@ pub fn set_op_tensor_descriptor(
         &[op_tensor_nan_opt],
     )?;
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnSetOpTensorDescriptor",
-        unsafe {
-            sys::cudnnSetOpTensorDescriptor(
-                op_tensor_desc.as_raw(),
-                op_tensor_op.as_raw(),
-                op_tensor_comp_type.as_raw(),
-                op_tensor_nan_opt.as_raw(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnSetOpTensorDescriptor(
+            op_tensor_desc.as_raw(),
+            op_tensor_op.as_raw(),
+            op_tensor_comp_type.as_raw(),
+            op_tensor_nan_opt.as_raw(),
+        )
+    }?;
+    super::check("cudnnSetOpTensorDescriptor", c_status)?;
     Ok(())
 }
 
@@ -716,17 +684,15 @@ pub fn get_op_tensor_descriptor(
     let mut op_tensor_comp_type: DataType = Default::default();
     let mut op_tensor_nan_opt: NanPropagation = Default::default();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnGetOpTensorDescriptor",
-        unsafe {
-            sys::cudnnGetOpTensorDescriptor(
-                op_tensor_desc.as_raw(),
-                (&raw mut op_tensor_op).cast(),
-                (&raw mut op_tensor_comp_type).cast(),
-                (&raw mut op_tensor_nan_opt).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetOpTensorDescriptor(
+            op_tensor_desc.as_raw(),
+            (&raw mut op_tensor_op).cast(),
+            (&raw mut op_tensor_comp_type).cast(),
+            (&raw mut op_tensor_nan_opt).cast(),
+        )
+    }?;
+    super::check("cudnnGetOpTensorDescriptor", c_status)?;
     Ok(GetOpTensorDescriptorOutput {
         op_tensor_op,
         op_tensor_comp_type,
@@ -740,10 +706,10 @@ pub fn destroy_op_tensor_descriptor(
     op_tensor_desc: OpTensorDescriptor,
 ) -> crate::Result<()> {
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnDestroyOpTensorDescriptor",
-        unsafe { sys::cudnnDestroyOpTensorDescriptor(op_tensor_desc.into_raw()) }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnDestroyOpTensorDescriptor(op_tensor_desc.into_raw())
+    }?;
+    super::check("cudnnDestroyOpTensorDescriptor", c_status)?;
     Ok(())
 }
 
@@ -768,24 +734,22 @@ pub unsafe fn op_tensor(
     c: *mut c_void,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnOpTensor",
-        unsafe {
-            sys::cudnnOpTensor(
-                handle.as_raw(),
-                op_tensor_desc.as_raw(),
-                alpha1,
-                a_desc.as_raw(),
-                a,
-                alpha2,
-                b_desc.as_raw(),
-                b,
-                beta,
-                c_desc.as_raw(),
-                c,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnOpTensor(
+            handle.as_raw(),
+            op_tensor_desc.as_raw(),
+            alpha1,
+            a_desc.as_raw(),
+            a,
+            alpha2,
+            b_desc.as_raw(),
+            b,
+            beta,
+            c_desc.as_raw(),
+            c,
+        )
+    }?;
+    super::check("cudnnOpTensor", c_status)?;
     Ok(())
 }
 
@@ -828,10 +792,10 @@ call::open_enum! {
 pub fn create_reduce_tensor_descriptor() -> crate::Result<ReduceTensorDescriptor> {
     let mut reduce_tensor_desc = core::ptr::null_mut();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnCreateReduceTensorDescriptor",
-        unsafe { sys::cudnnCreateReduceTensorDescriptor(&raw mut reduce_tensor_desc) }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnCreateReduceTensorDescriptor(&raw mut reduce_tensor_desc)
+    }?;
+    super::check("cudnnCreateReduceTensorDescriptor", c_status)?;
     Ok(ReduceTensorDescriptor::adopt(reduce_tensor_desc))
 }
 
@@ -871,19 +835,17 @@ pub fn set_reduce_tensor_descriptor(
         &[reduce_tensor_indices_type],
     )?;
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnSetReduceTensorDescriptor",
-        unsafe {
-            sys::cudnnSetReduceTensorDescriptor(
-                reduce_tensor_desc.as_raw(),
-                reduce_tensor_op.as_raw(),
-                reduce_tensor_comp_type.as_raw(),
-                reduce_tensor_nan_opt.as_raw(),
-                reduce_tensor_indices.as_raw(),
-                reduce_tensor_indices_type.as_raw(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnSetReduceTensorDescriptor(
+            reduce_tensor_desc.as_raw(),
+            reduce_tensor_op.as_raw(),
+            reduce_tensor_comp_type.as_raw(),
+            reduce_tensor_nan_opt.as_raw(),
+            reduce_tensor_indices.as_raw(),
+            reduce_tensor_indices_type.as_raw(),
+        )
+    }?;
+    super::check("cudnnSetReduceTensorDescriptor", c_status)?;
     Ok(())
 }
 
@@ -908,19 +870,17 @@ pub fn get_reduce_tensor_descriptor(
     let mut reduce_tensor_indices: ReduceTensorIndices = Default::default();
     let mut reduce_tensor_indices_type: IndicesType = Default::default();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnGetReduceTensorDescriptor",
-        unsafe {
-            sys::cudnnGetReduceTensorDescriptor(
-                reduce_tensor_desc.as_raw(),
-                (&raw mut reduce_tensor_op).cast(),
-                (&raw mut reduce_tensor_comp_type).cast(),
-                (&raw mut reduce_tensor_nan_opt).cast(),
-                (&raw mut reduce_tensor_indices).cast(),
-                (&raw mut reduce_tensor_indices_type).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetReduceTensorDescriptor(
+            reduce_tensor_desc.as_raw(),
+            (&raw mut reduce_tensor_op).cast(),
+            (&raw mut reduce_tensor_comp_type).cast(),
+            (&raw mut reduce_tensor_nan_opt).cast(),
+            (&raw mut reduce_tensor_indices).cast(),
+            (&raw mut reduce_tensor_indices_type).cast(),
+        )
+    }?;
+    super::check("cudnnGetReduceTensorDescriptor", c_status)?;
     Ok(GetReduceTensorDescriptorOutput {
         reduce_tensor_op,
         reduce_tensor_comp_type,
@@ -936,12 +896,10 @@ pub fn destroy_reduce_tensor_descriptor(
     reduce_tensor_desc: ReduceTensorDescriptor,
 ) -> crate::Result<()> {
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnDestroyReduceTensorDescriptor",
-        unsafe {
-            sys::cudnnDestroyReduceTensorDescriptor(reduce_tensor_desc.into_raw())
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnDestroyReduceTensorDescriptor(reduce_tensor_desc.into_raw())
+    }?;
+    super::check("cudnnDestroyReduceTensorDescriptor", c_status)?;
     Ok(())
 }
 
@@ -958,18 +916,16 @@ pub unsafe fn get_reduction_indices_size(
 ) -> crate::Result<usize> {
     let mut size_in_bytes: usize = Default::default();
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnGetReductionIndicesSize",
-        unsafe {
-            sys::cudnnGetReductionIndicesSize(
-                handle.as_raw(),
-                reduce_tensor_desc.as_raw(),
-                a_desc.as_raw(),
-                c_desc.as_raw(),
-                (&raw mut size_in_bytes).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetReductionIndicesSize(
+            handle.as_raw(),
+            reduce_tensor_desc.as_raw(),
+            a_desc.as_raw(),
+            c_desc.as_raw(),
+            (&raw mut size_in_bytes).cast(),
+        )
+    }?;
+    super::check("cudnnGetReductionIndicesSize", c_status)?;
     Ok(size_in_bytes)
 }
 
@@ -986,18 +942,16 @@ pub unsafe fn get_reduction_workspace_size(
 ) -> crate::Result<usize> {
     let mut size_in_bytes: usize = Default::default();
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnGetReductionWorkspaceSize",
-        unsafe {
-            sys::cudnnGetReductionWorkspaceSize(
-                handle.as_raw(),
-                reduce_tensor_desc.as_raw(),
-                a_desc.as_raw(),
-                c_desc.as_raw(),
-                (&raw mut size_in_bytes).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetReductionWorkspaceSize(
+            handle.as_raw(),
+            reduce_tensor_desc.as_raw(),
+            a_desc.as_raw(),
+            c_desc.as_raw(),
+            (&raw mut size_in_bytes).cast(),
+        )
+    }?;
+    super::check("cudnnGetReductionWorkspaceSize", c_status)?;
     Ok(size_in_bytes)
 }
 
@@ -1023,25 +977,23 @@ pub unsafe fn reduce_tensor(
     c: *mut c_void,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnReduceTensor",
-        unsafe {
-            sys::cudnnReduceTensor(
-                handle.as_raw(),
-                reduce_tensor_desc.as_raw(),
-                indices,
-                indices_size_in_bytes,
-                workspace,
-                workspace_size_in_bytes,
-                alpha,
-                a_desc.as_raw(),
-                a,
-                beta,
-                c_desc.as_raw(),
-                c,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnReduceTensor(
+            handle.as_raw(),
+            reduce_tensor_desc.as_raw(),
+            indices,
+            indices_size_in_bytes,
+            workspace,
+            workspace_size_in_bytes,
+            alpha,
+            a_desc.as_raw(),
+            a,
+            beta,
+            c_desc.as_raw(),
+            c,
+        )
+    }?;
+    super::check("cudnnReduceTensor", c_status)?;
     Ok(())
 }
 
@@ -1059,10 +1011,10 @@ pub unsafe fn set_tensor(
     value_ptr: *const c_void,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnSetTensor",
-        unsafe { sys::cudnnSetTensor(handle.as_raw(), y_desc.as_raw(), y, value_ptr) }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnSetTensor(handle.as_raw(), y_desc.as_raw(), y, value_ptr)
+    }?;
+    super::check("cudnnSetTensor", c_status)?;
     Ok(())
 }
 
@@ -1080,10 +1032,10 @@ pub unsafe fn scale_tensor(
     alpha: *const c_void,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnScaleTensor",
-        unsafe { sys::cudnnScaleTensor(handle.as_raw(), y_desc.as_raw(), y, alpha) }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnScaleTensor(handle.as_raw(), y_desc.as_raw(), y, alpha)
+    }?;
+    super::check("cudnnScaleTensor", c_status)?;
     Ok(())
 }
 
@@ -1092,10 +1044,8 @@ pub unsafe fn scale_tensor(
 pub fn create_filter_descriptor() -> crate::Result<FilterDescriptor> {
     let mut filter_desc = core::ptr::null_mut();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnCreateFilterDescriptor",
-        unsafe { sys::cudnnCreateFilterDescriptor(&raw mut filter_desc) }?,
-    )?;
+    let c_status = unsafe { sys::cudnnCreateFilterDescriptor(&raw mut filter_desc) }?;
+    super::check("cudnnCreateFilterDescriptor", c_status)?;
     Ok(FilterDescriptor::adopt(filter_desc))
 }
 
@@ -1113,20 +1063,18 @@ pub fn set_filter4d_descriptor(
     call::known("cudnnSetFilter4dDescriptor", "data_type", &[data_type])?;
     call::known("cudnnSetFilter4dDescriptor", "format", &[format])?;
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnSetFilter4dDescriptor",
-        unsafe {
-            sys::cudnnSetFilter4dDescriptor(
-                filter_desc.as_raw(),
-                data_type.as_raw(),
-                format.as_raw(),
-                k,
-                c,
-                h,
-                w,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnSetFilter4dDescriptor(
+            filter_desc.as_raw(),
+            data_type.as_raw(),
+            format.as_raw(),
+            k,
+            c,
+            h,
+            w,
+        )
+    }?;
+    super::check("cudnnSetFilter4dDescriptor", c_status)?;
     Ok(())
 }
 
@@ -1153,20 +1101,18 @@ pub fn get_filter4d_descriptor(
     let mut h: c_int = Default::default();
     let mut w: c_int = Default::default();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnGetFilter4dDescriptor",
-        unsafe {
-            sys::cudnnGetFilter4dDescriptor(
-                filter_desc.as_raw(),
-                (&raw mut data_type).cast(),
-                (&raw mut format).cast(),
-                (&raw mut k).cast(),
-                (&raw mut c).cast(),
-                (&raw mut h).cast(),
-                (&raw mut w).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetFilter4dDescriptor(
+            filter_desc.as_raw(),
+            (&raw mut data_type).cast(),
+            (&raw mut format).cast(),
+            (&raw mut k).cast(),
+            (&raw mut c).cast(),
+            (&raw mut h).cast(),
+            (&raw mut w).cast(),
+        )
+    }?;
+    super::check("cudnnGetFilter4dDescriptor", c_status)?;
     Ok(GetFilter4dDescriptorOutput {
         data_type,
         format,
@@ -1195,18 +1141,16 @@ pub fn set_filter_nd_descriptor(
     )?;
     let mut filter_dim_a_copy = call::padded(filter_dim_a);
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnSetFilterNdDescriptor",
-        unsafe {
-            sys::cudnnSetFilterNdDescriptor(
-                filter_desc.as_raw(),
-                data_type.as_raw(),
-                format.as_raw(),
-                nb_dims,
-                filter_dim_a_copy.as_mut_ptr().cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnSetFilterNdDescriptor(
+            filter_desc.as_raw(),
+            data_type.as_raw(),
+            format.as_raw(),
+            nb_dims,
+            filter_dim_a_copy.as_mut_ptr().cast(),
+        )
+    }?;
+    super::check("cudnnSetFilterNdDescriptor", c_status)?;
     Ok(())
 }
 
@@ -1235,19 +1179,17 @@ pub fn get_filter_nd_descriptor(
     let mut nb_dims: c_int = Default::default();
     let mut filter_dim_a_copy = call::padded(filter_dim_a);
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnGetFilterNdDescriptor",
-        unsafe {
-            sys::cudnnGetFilterNdDescriptor(
-                filter_desc.as_raw(),
-                nb_dims_requested,
-                (&raw mut data_type).cast(),
-                (&raw mut format).cast(),
-                (&raw mut nb_dims).cast(),
-                filter_dim_a_copy.as_mut_ptr().cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetFilterNdDescriptor(
+            filter_desc.as_raw(),
+            nb_dims_requested,
+            (&raw mut data_type).cast(),
+            (&raw mut format).cast(),
+            (&raw mut nb_dims).cast(),
+            filter_dim_a_copy.as_mut_ptr().cast(),
+        )
+    }?;
+    super::check("cudnnGetFilterNdDescriptor", c_status)?;
     filter_dim_a.copy_from_slice(&filter_dim_a_copy[..filter_dim_a.len()]);
     Ok(GetFilterNdDescriptorOutput {
         data_type,
@@ -1261,12 +1203,10 @@ pub fn get_filter_nd_descriptor(
 pub fn get_filter_size_in_bytes(filter_desc: &FilterDescriptor) -> crate::Result<usize> {
     let mut size: usize = Default::default();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnGetFilterSizeInBytes",
-        unsafe {
-            sys::cudnnGetFilterSizeInBytes(filter_desc.as_raw(), (&raw mut size).cast())
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetFilterSizeInBytes(filter_desc.as_raw(), (&raw mut size).cast())
+    }?;
+    super::check("cudnnGetFilterSizeInBytes", c_status)?;
     Ok(size)
 }
 
@@ -1288,21 +1228,19 @@ pub unsafe fn transform_filter(
     dest_data: *mut c_void,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnTransformFilter",
-        unsafe {
-            sys::cudnnTransformFilter(
-                handle.as_raw(),
-                trans_desc.as_raw(),
-                alpha,
-                src_desc.as_raw(),
-                src_data,
-                beta,
-                dest_desc.as_raw(),
-                dest_data,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnTransformFilter(
+            handle.as_raw(),
+            trans_desc.as_raw(),
+            alpha,
+            src_desc.as_raw(),
+            src_data,
+            beta,
+            dest_desc.as_raw(),
+            dest_data,
+        )
+    }?;
+    super::check("cudnnTransformFilter", c_status)?;
     Ok(())
 }
 
@@ -1310,10 +1248,8 @@ pub unsafe fn transform_filter(
 #[doc(alias = "cudnnDestroyFilterDescriptor")]
 pub fn destroy_filter_descriptor(filter_desc: FilterDescriptor) -> crate::Result<()> {
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnDestroyFilterDescriptor",
-        unsafe { sys::cudnnDestroyFilterDescriptor(filter_desc.into_raw()) }?,
-    )?;
+    let c_status = unsafe { sys::cudnnDestroyFilterDescriptor(filter_desc.into_raw()) }?;
+    super::check("cudnnDestroyFilterDescriptor", c_status)?;
     Ok(())
 }
 
@@ -1367,22 +1303,20 @@ pub unsafe fn softmax_forward(
     y: *mut c_void,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnSoftmaxForward",
-        unsafe {
-            sys::cudnnSoftmaxForward(
-                handle.as_raw(),
-                algo.as_raw(),
-                mode.as_raw(),
-                alpha,
-                x_desc.as_raw(),
-                x,
-                beta,
-                y_desc.as_raw(),
-                y,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnSoftmaxForward(
+            handle.as_raw(),
+            algo.as_raw(),
+            mode.as_raw(),
+            alpha,
+            x_desc.as_raw(),
+            x,
+            beta,
+            y_desc.as_raw(),
+            y,
+        )
+    }?;
+    super::check("cudnnSoftmaxForward", c_status)?;
     Ok(())
 }
 
@@ -1411,10 +1345,8 @@ call::open_enum! {
 pub fn create_pooling_descriptor() -> crate::Result<PoolingDescriptor> {
     let mut pooling_desc = core::ptr::null_mut();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnCreatePoolingDescriptor",
-        unsafe { sys::cudnnCreatePoolingDescriptor(&raw mut pooling_desc) }?,
-    )?;
+    let c_status = unsafe { sys::cudnnCreatePoolingDescriptor(&raw mut pooling_desc) }?;
+    super::check("cudnnCreatePoolingDescriptor", c_status)?;
     Ok(PoolingDescriptor::adopt(pooling_desc))
 }
 
@@ -1438,22 +1370,20 @@ pub fn set_pooling2d_descriptor(
         &[maxpooling_nan_opt],
     )?;
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnSetPooling2dDescriptor",
-        unsafe {
-            sys::cudnnSetPooling2dDescriptor(
-                pooling_desc.as_raw(),
-                mode.as_raw(),
-                maxpooling_nan_opt.as_raw(),
-                window_height,
-                window_width,
-                vertical_padding,
-                horizontal_padding,
-                vertical_stride,
-                horizontal_stride,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnSetPooling2dDescriptor(
+            pooling_desc.as_raw(),
+            mode.as_raw(),
+            maxpooling_nan_opt.as_raw(),
+            window_height,
+            window_width,
+            vertical_padding,
+            horizontal_padding,
+            vertical_stride,
+            horizontal_stride,
+        )
+    }?;
+    super::check("cudnnSetPooling2dDescriptor", c_status)?;
     Ok(())
 }
 
@@ -1484,22 +1414,20 @@ pub fn get_pooling2d_descriptor(
     let mut vertical_stride: c_int = Default::default();
     let mut horizontal_stride: c_int = Default::default();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnGetPooling2dDescriptor",
-        unsafe {
-            sys::cudnnGetPooling2dDescriptor(
-                pooling_desc.as_raw(),
-                (&raw mut mode).cast(),
-                (&raw mut maxpooling_nan_opt).cast(),
-                (&raw mut window_height).cast(),
-                (&raw mut window_width).cast(),
-                (&raw mut vertical_padding).cast(),
-                (&raw mut horizontal_padding).cast(),
-                (&raw mut vertical_stride).cast(),
-                (&raw mut horizontal_stride).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetPooling2dDescriptor(
+            pooling_desc.as_raw(),
+            (&raw mut mode).cast(),
+            (&raw mut maxpooling_nan_opt).cast(),
+            (&raw mut window_height).cast(),
+            (&raw mut window_width).cast(),
+            (&raw mut vertical_padding).cast(),
+            (&raw mut horizontal_padding).cast(),
+            (&raw mut vertical_stride).cast(),
+            (&raw mut horizontal_stride).cast(),
+        )
+    }?;
+    super::check("cudnnGetPooling2dDescriptor", c_status)?;
     Ok(GetPooling2dDescriptorOutput {
         mode,
         maxpooling_nan_opt,
@@ -1542,20 +1470,18 @@ pub fn set_pooling_nd_descriptor(
     let mut padding_a_copy = call::padded(padding_a);
     let mut stride_a_copy = call::padded(stride_a);
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnSetPoolingNdDescriptor",
-        unsafe {
-            sys::cudnnSetPoolingNdDescriptor(
-                pooling_desc.as_raw(),
-                mode.as_raw(),
-                maxpooling_nan_opt.as_raw(),
-                nb_dims,
-                window_dim_a_copy.as_mut_ptr().cast(),
-                padding_a_copy.as_mut_ptr().cast(),
-                stride_a_copy.as_mut_ptr().cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnSetPoolingNdDescriptor(
+            pooling_desc.as_raw(),
+            mode.as_raw(),
+            maxpooling_nan_opt.as_raw(),
+            nb_dims,
+            window_dim_a_copy.as_mut_ptr().cast(),
+            padding_a_copy.as_mut_ptr().cast(),
+            stride_a_copy.as_mut_ptr().cast(),
+        )
+    }?;
+    super::check("cudnnSetPoolingNdDescriptor", c_status)?;
     Ok(())
 }
 
@@ -1592,21 +1518,19 @@ pub fn get_pooling_nd_descriptor(
     let mut padding_a_copy = call::padded(padding_a);
     let mut stride_a_copy = call::padded(stride_a);
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnGetPoolingNdDescriptor",
-        unsafe {
-            sys::cudnnGetPoolingNdDescriptor(
-                pooling_desc.as_raw(),
-                nb_dims_requested,
-                (&raw mut mode).cast(),
-                (&raw mut maxpooling_nan_opt).cast(),
-                (&raw mut nb_dims).cast(),
-                window_dim_a_copy.as_mut_ptr().cast(),
-                padding_a_copy.as_mut_ptr().cast(),
-                stride_a_copy.as_mut_ptr().cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetPoolingNdDescriptor(
+            pooling_desc.as_raw(),
+            nb_dims_requested,
+            (&raw mut mode).cast(),
+            (&raw mut maxpooling_nan_opt).cast(),
+            (&raw mut nb_dims).cast(),
+            window_dim_a_copy.as_mut_ptr().cast(),
+            padding_a_copy.as_mut_ptr().cast(),
+            stride_a_copy.as_mut_ptr().cast(),
+        )
+    }?;
+    super::check("cudnnGetPoolingNdDescriptor", c_status)?;
     window_dim_a.copy_from_slice(&window_dim_a_copy[..window_dim_a.len()]);
     padding_a.copy_from_slice(&padding_a_copy[..padding_a.len()]);
     stride_a.copy_from_slice(&stride_a_copy[..stride_a.len()]);
@@ -1635,17 +1559,15 @@ pub unsafe fn get_pooling_nd_forward_output_dim(
     )?;
     let mut output_tensor_dim_a_copy = call::padded(output_tensor_dim_a);
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnGetPoolingNdForwardOutputDim",
-        unsafe {
-            sys::cudnnGetPoolingNdForwardOutputDim(
-                pooling_desc.as_raw(),
-                input_tensor_desc.as_raw(),
-                nb_dims,
-                output_tensor_dim_a_copy.as_mut_ptr().cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetPoolingNdForwardOutputDim(
+            pooling_desc.as_raw(),
+            input_tensor_desc.as_raw(),
+            nb_dims,
+            output_tensor_dim_a_copy.as_mut_ptr().cast(),
+        )
+    }?;
+    super::check("cudnnGetPoolingNdForwardOutputDim", c_status)?;
     output_tensor_dim_a
         .copy_from_slice(&output_tensor_dim_a_copy[..output_tensor_dim_a.len()]);
     Ok(())
@@ -1674,19 +1596,17 @@ pub unsafe fn get_pooling2d_forward_output_dim(
     let mut h: c_int = Default::default();
     let mut w: c_int = Default::default();
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnGetPooling2dForwardOutputDim",
-        unsafe {
-            sys::cudnnGetPooling2dForwardOutputDim(
-                pooling_desc.as_raw(),
-                input_tensor_desc.as_raw(),
-                (&raw mut n).cast(),
-                (&raw mut c).cast(),
-                (&raw mut h).cast(),
-                (&raw mut w).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetPooling2dForwardOutputDim(
+            pooling_desc.as_raw(),
+            input_tensor_desc.as_raw(),
+            (&raw mut n).cast(),
+            (&raw mut c).cast(),
+            (&raw mut h).cast(),
+            (&raw mut w).cast(),
+        )
+    }?;
+    super::check("cudnnGetPooling2dForwardOutputDim", c_status)?;
     Ok(GetPooling2dForwardOutputDimOutput {
         n,
         c,
@@ -1699,10 +1619,10 @@ pub unsafe fn get_pooling2d_forward_output_dim(
 #[doc(alias = "cudnnDestroyPoolingDescriptor")]
 pub fn destroy_pooling_descriptor(pooling_desc: PoolingDescriptor) -> crate::Result<()> {
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnDestroyPoolingDescriptor",
-        unsafe { sys::cudnnDestroyPoolingDescriptor(pooling_desc.into_raw()) }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnDestroyPoolingDescriptor(pooling_desc.into_raw())
+    }?;
+    super::check("cudnnDestroyPoolingDescriptor", c_status)?;
     Ok(())
 }
 
@@ -1724,21 +1644,19 @@ pub unsafe fn pooling_forward(
     y: *mut c_void,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnPoolingForward",
-        unsafe {
-            sys::cudnnPoolingForward(
-                handle.as_raw(),
-                pooling_desc.as_raw(),
-                alpha,
-                x_desc.as_raw(),
-                x,
-                beta,
-                y_desc.as_raw(),
-                y,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnPoolingForward(
+            handle.as_raw(),
+            pooling_desc.as_raw(),
+            alpha,
+            x_desc.as_raw(),
+            x,
+            beta,
+            y_desc.as_raw(),
+            y,
+        )
+    }?;
+    super::check("cudnnPoolingForward", c_status)?;
     Ok(())
 }
 
@@ -1747,10 +1665,10 @@ pub unsafe fn pooling_forward(
 pub fn create_activation_descriptor() -> crate::Result<ActivationDescriptor> {
     let mut activation_desc = core::ptr::null_mut();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnCreateActivationDescriptor",
-        unsafe { sys::cudnnCreateActivationDescriptor(&raw mut activation_desc) }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnCreateActivationDescriptor(&raw mut activation_desc)
+    }?;
+    super::check("cudnnCreateActivationDescriptor", c_status)?;
     Ok(ActivationDescriptor::adopt(activation_desc))
 }
 
@@ -1765,17 +1683,15 @@ pub fn set_activation_descriptor(
     call::known("cudnnSetActivationDescriptor", "mode", &[mode])?;
     call::known("cudnnSetActivationDescriptor", "relu_nan_opt", &[relu_nan_opt])?;
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnSetActivationDescriptor",
-        unsafe {
-            sys::cudnnSetActivationDescriptor(
-                activation_desc.as_raw(),
-                mode.as_raw(),
-                relu_nan_opt.as_raw(),
-                coef,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnSetActivationDescriptor(
+            activation_desc.as_raw(),
+            mode.as_raw(),
+            relu_nan_opt.as_raw(),
+            coef,
+        )
+    }?;
+    super::check("cudnnSetActivationDescriptor", c_status)?;
     Ok(())
 }
 
@@ -1796,17 +1712,15 @@ pub fn get_activation_descriptor(
     let mut relu_nan_opt: NanPropagation = Default::default();
     let mut coef: f64 = Default::default();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnGetActivationDescriptor",
-        unsafe {
-            sys::cudnnGetActivationDescriptor(
-                activation_desc.as_raw(),
-                (&raw mut mode).cast(),
-                (&raw mut relu_nan_opt).cast(),
-                (&raw mut coef).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetActivationDescriptor(
+            activation_desc.as_raw(),
+            (&raw mut mode).cast(),
+            (&raw mut relu_nan_opt).cast(),
+            (&raw mut coef).cast(),
+        )
+    }?;
+    super::check("cudnnGetActivationDescriptor", c_status)?;
     Ok(GetActivationDescriptorOutput {
         mode,
         relu_nan_opt,
@@ -1821,15 +1735,10 @@ pub fn set_activation_descriptor_swish_beta(
     swish_beta: f64,
 ) -> crate::Result<()> {
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnSetActivationDescriptorSwishBeta",
-        unsafe {
-            sys::cudnnSetActivationDescriptorSwishBeta(
-                activation_desc.as_raw(),
-                swish_beta,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnSetActivationDescriptorSwishBeta(activation_desc.as_raw(), swish_beta)
+    }?;
+    super::check("cudnnSetActivationDescriptorSwishBeta", c_status)?;
     Ok(())
 }
 
@@ -1840,15 +1749,13 @@ pub fn get_activation_descriptor_swish_beta(
 ) -> crate::Result<f64> {
     let mut swish_beta: f64 = Default::default();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnGetActivationDescriptorSwishBeta",
-        unsafe {
-            sys::cudnnGetActivationDescriptorSwishBeta(
-                activation_desc.as_raw(),
-                (&raw mut swish_beta).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetActivationDescriptorSwishBeta(
+            activation_desc.as_raw(),
+            (&raw mut swish_beta).cast(),
+        )
+    }?;
+    super::check("cudnnGetActivationDescriptorSwishBeta", c_status)?;
     Ok(swish_beta)
 }
 
@@ -1858,10 +1765,10 @@ pub fn destroy_activation_descriptor(
     activation_desc: ActivationDescriptor,
 ) -> crate::Result<()> {
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnDestroyActivationDescriptor",
-        unsafe { sys::cudnnDestroyActivationDescriptor(activation_desc.into_raw()) }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnDestroyActivationDescriptor(activation_desc.into_raw())
+    }?;
+    super::check("cudnnDestroyActivationDescriptor", c_status)?;
     Ok(())
 }
 
@@ -1883,21 +1790,19 @@ pub unsafe fn activation_forward(
     y: *mut c_void,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnActivationForward",
-        unsafe {
-            sys::cudnnActivationForward(
-                handle.as_raw(),
-                activation_desc.as_raw(),
-                alpha,
-                x_desc.as_raw(),
-                x,
-                beta,
-                y_desc.as_raw(),
-                y,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnActivationForward(
+            handle.as_raw(),
+            activation_desc.as_raw(),
+            alpha,
+            x_desc.as_raw(),
+            x,
+            beta,
+            y_desc.as_raw(),
+            y,
+        )
+    }?;
+    super::check("cudnnActivationForward", c_status)?;
     Ok(())
 }
 
@@ -1906,10 +1811,8 @@ pub unsafe fn activation_forward(
 pub fn create_lrn_descriptor() -> crate::Result<LrnDescriptor> {
     let mut norm_desc = core::ptr::null_mut();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnCreateLRNDescriptor",
-        unsafe { sys::cudnnCreateLRNDescriptor(&raw mut norm_desc) }?,
-    )?;
+    let c_status = unsafe { sys::cudnnCreateLRNDescriptor(&raw mut norm_desc) }?;
+    super::check("cudnnCreateLRNDescriptor", c_status)?;
     Ok(LrnDescriptor::adopt(norm_desc))
 }
 
@@ -1934,18 +1837,10 @@ pub fn set_lrn_descriptor(
     lrn_k: f64,
 ) -> crate::Result<()> {
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnSetLRNDescriptor",
-        unsafe {
-            sys::cudnnSetLRNDescriptor(
-                norm_desc.as_raw(),
-                lrn_n,
-                lrn_alpha,
-                lrn_beta,
-                lrn_k,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnSetLRNDescriptor(norm_desc.as_raw(), lrn_n, lrn_alpha, lrn_beta, lrn_k)
+    }?;
+    super::check("cudnnSetLRNDescriptor", c_status)?;
     Ok(())
 }
 
@@ -1968,18 +1863,16 @@ pub fn get_lrn_descriptor(
     let mut lrn_beta: f64 = Default::default();
     let mut lrn_k: f64 = Default::default();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnGetLRNDescriptor",
-        unsafe {
-            sys::cudnnGetLRNDescriptor(
-                norm_desc.as_raw(),
-                (&raw mut lrn_n).cast(),
-                (&raw mut lrn_alpha).cast(),
-                (&raw mut lrn_beta).cast(),
-                (&raw mut lrn_k).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetLRNDescriptor(
+            norm_desc.as_raw(),
+            (&raw mut lrn_n).cast(),
+            (&raw mut lrn_alpha).cast(),
+            (&raw mut lrn_beta).cast(),
+            (&raw mut lrn_k).cast(),
+        )
+    }?;
+    super::check("cudnnGetLRNDescriptor", c_status)?;
     Ok(GetLrnDescriptorOutput {
         lrn_n,
         lrn_alpha,
@@ -1992,10 +1885,8 @@ pub fn get_lrn_descriptor(
 #[doc(alias = "cudnnDestroyLRNDescriptor")]
 pub fn destroy_lrn_descriptor(lrn_desc: LrnDescriptor) -> crate::Result<()> {
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnDestroyLRNDescriptor",
-        unsafe { sys::cudnnDestroyLRNDescriptor(lrn_desc.into_raw()) }?,
-    )?;
+    let c_status = unsafe { sys::cudnnDestroyLRNDescriptor(lrn_desc.into_raw()) }?;
+    super::check("cudnnDestroyLRNDescriptor", c_status)?;
     Ok(())
 }
 
@@ -2018,22 +1909,20 @@ pub unsafe fn lrn_cross_channel_forward(
     y: *mut c_void,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnLRNCrossChannelForward",
-        unsafe {
-            sys::cudnnLRNCrossChannelForward(
-                handle.as_raw(),
-                norm_desc.as_raw(),
-                lrn_mode.as_raw(),
-                alpha,
-                x_desc.as_raw(),
-                x,
-                beta,
-                y_desc.as_raw(),
-                y,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnLRNCrossChannelForward(
+            handle.as_raw(),
+            norm_desc.as_raw(),
+            lrn_mode.as_raw(),
+            alpha,
+            x_desc.as_raw(),
+            x,
+            beta,
+            y_desc.as_raw(),
+            y,
+        )
+    }?;
+    super::check("cudnnLRNCrossChannelForward", c_status)?;
     Ok(())
 }
 
@@ -2070,25 +1959,23 @@ pub unsafe fn divisive_normalization_forward(
     y: *mut c_void,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnDivisiveNormalizationForward",
-        unsafe {
-            sys::cudnnDivisiveNormalizationForward(
-                handle.as_raw(),
-                norm_desc.as_raw(),
-                mode.as_raw(),
-                alpha,
-                x_desc.as_raw(),
-                x,
-                means,
-                temp,
-                temp2,
-                beta,
-                y_desc.as_raw(),
-                y,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnDivisiveNormalizationForward(
+            handle.as_raw(),
+            norm_desc.as_raw(),
+            mode.as_raw(),
+            alpha,
+            x_desc.as_raw(),
+            x,
+            means,
+            temp,
+            temp2,
+            beta,
+            y_desc.as_raw(),
+            y,
+        )
+    }?;
+    super::check("cudnnDivisiveNormalizationForward", c_status)?;
     Ok(())
 }
 
@@ -2118,16 +2005,14 @@ pub fn derive_bn_tensor_descriptor(
 ) -> crate::Result<()> {
     call::known("cudnnDeriveBNTensorDescriptor", "mode", &[mode])?;
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnDeriveBNTensorDescriptor",
-        unsafe {
-            sys::cudnnDeriveBNTensorDescriptor(
-                derived_bn_desc.as_raw(),
-                x_desc.as_raw(),
-                mode.as_raw(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnDeriveBNTensorDescriptor(
+            derived_bn_desc.as_raw(),
+            x_desc.as_raw(),
+            mode.as_raw(),
+        )
+    }?;
+    super::check("cudnnDeriveBNTensorDescriptor", c_status)?;
     Ok(())
 }
 
@@ -2172,27 +2057,25 @@ pub unsafe fn batch_normalization_forward_inference(
     epsilon: f64,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnBatchNormalizationForwardInference",
-        unsafe {
-            sys::cudnnBatchNormalizationForwardInference(
-                handle.as_raw(),
-                mode.as_raw(),
-                alpha,
-                beta,
-                x_desc.as_raw(),
-                x,
-                y_desc.as_raw(),
-                y,
-                bn_scale_bias_mean_var_desc.as_raw(),
-                bn_scale,
-                bn_bias,
-                estimated_mean,
-                estimated_variance,
-                epsilon,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnBatchNormalizationForwardInference(
+            handle.as_raw(),
+            mode.as_raw(),
+            alpha,
+            beta,
+            x_desc.as_raw(),
+            x,
+            y_desc.as_raw(),
+            y,
+            bn_scale_bias_mean_var_desc.as_raw(),
+            bn_scale,
+            bn_bias,
+            estimated_mean,
+            estimated_variance,
+            epsilon,
+        )
+    }?;
+    super::check("cudnnBatchNormalizationForwardInference", c_status)?;
     Ok(())
 }
 
@@ -2235,18 +2118,16 @@ pub fn derive_norm_tensor_descriptor(
 ) -> crate::Result<()> {
     call::known("cudnnDeriveNormTensorDescriptor", "mode", &[mode])?;
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnDeriveNormTensorDescriptor",
-        unsafe {
-            sys::cudnnDeriveNormTensorDescriptor(
-                derived_norm_scale_bias_desc.as_raw(),
-                derived_norm_mean_var_desc.as_raw(),
-                x_desc.as_raw(),
-                mode.as_raw(),
-                group_cnt,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnDeriveNormTensorDescriptor(
+            derived_norm_scale_bias_desc.as_raw(),
+            derived_norm_mean_var_desc.as_raw(),
+            x_desc.as_raw(),
+            mode.as_raw(),
+            group_cnt,
+        )
+    }?;
+    super::check("cudnnDeriveNormTensorDescriptor", c_status)?;
     Ok(())
 }
 
@@ -2298,34 +2179,32 @@ pub unsafe fn normalization_forward_inference(
     group_cnt: c_int,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnNormalizationForwardInference",
-        unsafe {
-            sys::cudnnNormalizationForwardInference(
-                handle.as_raw(),
-                mode.as_raw(),
-                norm_ops.as_raw(),
-                algo.as_raw(),
-                alpha,
-                beta,
-                x_desc.as_raw(),
-                x,
-                norm_scale_bias_desc.as_raw(),
-                norm_scale,
-                norm_bias,
-                norm_mean_var_desc.as_raw(),
-                estimated_mean,
-                estimated_variance,
-                z_desc.as_raw(),
-                z,
-                activation_desc.as_raw(),
-                y_desc.as_raw(),
-                y,
-                epsilon,
-                group_cnt,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnNormalizationForwardInference(
+            handle.as_raw(),
+            mode.as_raw(),
+            norm_ops.as_raw(),
+            algo.as_raw(),
+            alpha,
+            beta,
+            x_desc.as_raw(),
+            x,
+            norm_scale_bias_desc.as_raw(),
+            norm_scale,
+            norm_bias,
+            norm_mean_var_desc.as_raw(),
+            estimated_mean,
+            estimated_variance,
+            z_desc.as_raw(),
+            z,
+            activation_desc.as_raw(),
+            y_desc.as_raw(),
+            y,
+            epsilon,
+            group_cnt,
+        )
+    }?;
+    super::check("cudnnNormalizationForwardInference", c_status)?;
     Ok(())
 }
 
@@ -2347,10 +2226,10 @@ pub fn create_spatial_transformer_descriptor() -> crate::Result<
 > {
     let mut st_desc = core::ptr::null_mut();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnCreateSpatialTransformerDescriptor",
-        unsafe { sys::cudnnCreateSpatialTransformerDescriptor(&raw mut st_desc) }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnCreateSpatialTransformerDescriptor(&raw mut st_desc)
+    }?;
+    super::check("cudnnCreateSpatialTransformerDescriptor", c_status)?;
     Ok(SpatialTransformerDescriptor::adopt(st_desc))
 }
 
@@ -2376,18 +2255,16 @@ pub fn set_spatial_transformer_nd_descriptor(
     )?;
     let mut dim_a_copy = call::padded(dim_a);
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnSetSpatialTransformerNdDescriptor",
-        unsafe {
-            sys::cudnnSetSpatialTransformerNdDescriptor(
-                st_desc.as_raw(),
-                sampler_type.as_raw(),
-                data_type.as_raw(),
-                nb_dims,
-                dim_a_copy.as_mut_ptr().cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnSetSpatialTransformerNdDescriptor(
+            st_desc.as_raw(),
+            sampler_type.as_raw(),
+            data_type.as_raw(),
+            nb_dims,
+            dim_a_copy.as_mut_ptr().cast(),
+        )
+    }?;
+    super::check("cudnnSetSpatialTransformerNdDescriptor", c_status)?;
     Ok(())
 }
 
@@ -2397,10 +2274,10 @@ pub fn destroy_spatial_transformer_descriptor(
     st_desc: SpatialTransformerDescriptor,
 ) -> crate::Result<()> {
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnDestroySpatialTransformerDescriptor",
-        unsafe { sys::cudnnDestroySpatialTransformerDescriptor(st_desc.into_raw()) }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnDestroySpatialTransformerDescriptor(st_desc.into_raw())
+    }?;
+    super::check("cudnnDestroySpatialTransformerDescriptor", c_status)?;
     Ok(())
 }
 
@@ -2418,17 +2295,15 @@ pub unsafe fn spatial_tf_grid_generator_forward(
     grid: *mut c_void,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnSpatialTfGridGeneratorForward",
-        unsafe {
-            sys::cudnnSpatialTfGridGeneratorForward(
-                handle.as_raw(),
-                st_desc.as_raw(),
-                theta,
-                grid,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnSpatialTfGridGeneratorForward(
+            handle.as_raw(),
+            st_desc.as_raw(),
+            theta,
+            grid,
+        )
+    }?;
+    super::check("cudnnSpatialTfGridGeneratorForward", c_status)?;
     Ok(())
 }
 
@@ -2451,22 +2326,20 @@ pub unsafe fn spatial_tf_sampler_forward(
     y: *mut c_void,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnSpatialTfSamplerForward",
-        unsafe {
-            sys::cudnnSpatialTfSamplerForward(
-                handle.as_raw(),
-                st_desc.as_raw(),
-                alpha,
-                x_desc.as_raw(),
-                x,
-                grid,
-                beta,
-                y_desc.as_raw(),
-                y,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnSpatialTfSamplerForward(
+            handle.as_raw(),
+            st_desc.as_raw(),
+            alpha,
+            x_desc.as_raw(),
+            x,
+            grid,
+            beta,
+            y_desc.as_raw(),
+            y,
+        )
+    }?;
+    super::check("cudnnSpatialTfSamplerForward", c_status)?;
     Ok(())
 }
 
@@ -2482,10 +2355,8 @@ call::owner! {
 pub fn create_dropout_descriptor() -> crate::Result<DropoutDescriptor> {
     let mut dropout_desc = core::ptr::null_mut();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnCreateDropoutDescriptor",
-        unsafe { sys::cudnnCreateDropoutDescriptor(&raw mut dropout_desc) }?,
-    )?;
+    let c_status = unsafe { sys::cudnnCreateDropoutDescriptor(&raw mut dropout_desc) }?;
+    super::check("cudnnCreateDropoutDescriptor", c_status)?;
     Ok(DropoutDescriptor::adopt(dropout_desc))
 }
 
@@ -2493,10 +2364,10 @@ pub fn create_dropout_descriptor() -> crate::Result<DropoutDescriptor> {
 #[doc(alias = "cudnnDestroyDropoutDescriptor")]
 pub fn destroy_dropout_descriptor(dropout_desc: DropoutDescriptor) -> crate::Result<()> {
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnDestroyDropoutDescriptor",
-        unsafe { sys::cudnnDestroyDropoutDescriptor(dropout_desc.into_raw()) }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnDestroyDropoutDescriptor(dropout_desc.into_raw())
+    }?;
+    super::check("cudnnDestroyDropoutDescriptor", c_status)?;
     Ok(())
 }
 
@@ -2505,15 +2376,10 @@ pub fn destroy_dropout_descriptor(dropout_desc: DropoutDescriptor) -> crate::Res
 pub fn dropout_get_states_size(handle: &Handle) -> crate::Result<usize> {
     let mut size_in_bytes: usize = Default::default();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnDropoutGetStatesSize",
-        unsafe {
-            sys::cudnnDropoutGetStatesSize(
-                handle.as_raw(),
-                (&raw mut size_in_bytes).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnDropoutGetStatesSize(handle.as_raw(), (&raw mut size_in_bytes).cast())
+    }?;
+    super::check("cudnnDropoutGetStatesSize", c_status)?;
     Ok(size_in_bytes)
 }
 
@@ -2522,15 +2388,13 @@ pub fn dropout_get_states_size(handle: &Handle) -> crate::Result<usize> {
 pub fn dropout_get_reserve_space_size(xdesc: &TensorDescriptor) -> crate::Result<usize> {
     let mut size_in_bytes: usize = Default::default();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnDropoutGetReserveSpaceSize",
-        unsafe {
-            sys::cudnnDropoutGetReserveSpaceSize(
-                xdesc.as_raw(),
-                (&raw mut size_in_bytes).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnDropoutGetReserveSpaceSize(
+            xdesc.as_raw(),
+            (&raw mut size_in_bytes).cast(),
+        )
+    }?;
+    super::check("cudnnDropoutGetReserveSpaceSize", c_status)?;
     Ok(size_in_bytes)
 }
 
@@ -2549,19 +2413,17 @@ pub unsafe fn set_dropout_descriptor(
     seed: c_ulonglong,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnSetDropoutDescriptor",
-        unsafe {
-            sys::cudnnSetDropoutDescriptor(
-                dropout_desc.as_raw(),
-                handle.as_raw(),
-                dropout,
-                states,
-                state_size_in_bytes,
-                seed,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnSetDropoutDescriptor(
+            dropout_desc.as_raw(),
+            handle.as_raw(),
+            dropout,
+            states,
+            state_size_in_bytes,
+            seed,
+        )
+    }?;
+    super::check("cudnnSetDropoutDescriptor", c_status)?;
     Ok(())
 }
 
@@ -2580,19 +2442,17 @@ pub unsafe fn restore_dropout_descriptor(
     seed: c_ulonglong,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnRestoreDropoutDescriptor",
-        unsafe {
-            sys::cudnnRestoreDropoutDescriptor(
-                dropout_desc.as_raw(),
-                handle.as_raw(),
-                dropout,
-                states,
-                state_size_in_bytes,
-                seed,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnRestoreDropoutDescriptor(
+            dropout_desc.as_raw(),
+            handle.as_raw(),
+            dropout,
+            states,
+            state_size_in_bytes,
+            seed,
+        )
+    }?;
+    super::check("cudnnRestoreDropoutDescriptor", c_status)?;
     Ok(())
 }
 
@@ -2617,18 +2477,16 @@ pub unsafe fn get_dropout_descriptor(
     let mut states: *mut c_void = Default::default();
     let mut seed: c_ulonglong = Default::default();
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnGetDropoutDescriptor",
-        unsafe {
-            sys::cudnnGetDropoutDescriptor(
-                dropout_desc.as_raw(),
-                handle.as_raw(),
-                (&raw mut dropout).cast(),
-                (&raw mut states).cast(),
-                (&raw mut seed).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetDropoutDescriptor(
+            dropout_desc.as_raw(),
+            handle.as_raw(),
+            (&raw mut dropout).cast(),
+            (&raw mut states).cast(),
+            (&raw mut seed).cast(),
+        )
+    }?;
+    super::check("cudnnGetDropoutDescriptor", c_status)?;
     Ok(GetDropoutDescriptorOutput {
         dropout,
         states,
@@ -2654,21 +2512,19 @@ pub unsafe fn dropout_forward(
     reserve_space_size_in_bytes: usize,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnDropoutForward",
-        unsafe {
-            sys::cudnnDropoutForward(
-                handle.as_raw(),
-                dropout_desc.as_raw(),
-                xdesc.as_raw(),
-                x,
-                ydesc.as_raw(),
-                y,
-                reserve_space,
-                reserve_space_size_in_bytes,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnDropoutForward(
+            handle.as_raw(),
+            dropout_desc.as_raw(),
+            xdesc.as_raw(),
+            x,
+            ydesc.as_raw(),
+            y,
+            reserve_space,
+            reserve_space_size_in_bytes,
+        )
+    }?;
+    super::check("cudnnDropoutForward", c_status)?;
     Ok(())
 }
 
@@ -2777,7 +2633,8 @@ call::open_enum! {
 #[doc(alias = "cudnnOpsVersionCheck")]
 pub fn ops_version_check() -> crate::Result<()> {
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check("cudnnOpsVersionCheck", unsafe { sys::cudnnOpsVersionCheck() }?)?;
+    let c_status = unsafe { sys::cudnnOpsVersionCheck() }?;
+    super::check("cudnnOpsVersionCheck", c_status)?;
     Ok(())
 }
 
@@ -2802,24 +2659,22 @@ pub unsafe fn softmax_backward(
     dx: *mut c_void,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnSoftmaxBackward",
-        unsafe {
-            sys::cudnnSoftmaxBackward(
-                handle.as_raw(),
-                algo.as_raw(),
-                mode.as_raw(),
-                alpha,
-                y_desc.as_raw(),
-                y,
-                dy_desc.as_raw(),
-                dy,
-                beta,
-                dx_desc.as_raw(),
-                dx,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnSoftmaxBackward(
+            handle.as_raw(),
+            algo.as_raw(),
+            mode.as_raw(),
+            alpha,
+            y_desc.as_raw(),
+            y,
+            dy_desc.as_raw(),
+            dy,
+            beta,
+            dx_desc.as_raw(),
+            dx,
+        )
+    }?;
+    super::check("cudnnSoftmaxBackward", c_status)?;
     Ok(())
 }
 
@@ -2845,25 +2700,23 @@ pub unsafe fn pooling_backward(
     dx: *mut c_void,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnPoolingBackward",
-        unsafe {
-            sys::cudnnPoolingBackward(
-                handle.as_raw(),
-                pooling_desc.as_raw(),
-                alpha,
-                y_desc.as_raw(),
-                y,
-                dy_desc.as_raw(),
-                dy,
-                x_desc.as_raw(),
-                x,
-                beta,
-                dx_desc.as_raw(),
-                dx,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnPoolingBackward(
+            handle.as_raw(),
+            pooling_desc.as_raw(),
+            alpha,
+            y_desc.as_raw(),
+            y,
+            dy_desc.as_raw(),
+            dy,
+            x_desc.as_raw(),
+            x,
+            beta,
+            dx_desc.as_raw(),
+            dx,
+        )
+    }?;
+    super::check("cudnnPoolingBackward", c_status)?;
     Ok(())
 }
 
@@ -2889,25 +2742,23 @@ pub unsafe fn activation_backward(
     dx: *mut c_void,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnActivationBackward",
-        unsafe {
-            sys::cudnnActivationBackward(
-                handle.as_raw(),
-                activation_desc.as_raw(),
-                alpha,
-                y_desc.as_raw(),
-                y,
-                dy_desc.as_raw(),
-                dy,
-                x_desc.as_raw(),
-                x,
-                beta,
-                dx_desc.as_raw(),
-                dx,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnActivationBackward(
+            handle.as_raw(),
+            activation_desc.as_raw(),
+            alpha,
+            y_desc.as_raw(),
+            y,
+            dy_desc.as_raw(),
+            dy,
+            x_desc.as_raw(),
+            x,
+            beta,
+            dx_desc.as_raw(),
+            dx,
+        )
+    }?;
+    super::check("cudnnActivationBackward", c_status)?;
     Ok(())
 }
 
@@ -2934,26 +2785,24 @@ pub unsafe fn lrn_cross_channel_backward(
     dx: *mut c_void,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnLRNCrossChannelBackward",
-        unsafe {
-            sys::cudnnLRNCrossChannelBackward(
-                handle.as_raw(),
-                norm_desc.as_raw(),
-                lrn_mode.as_raw(),
-                alpha,
-                y_desc.as_raw(),
-                y,
-                dy_desc.as_raw(),
-                dy,
-                x_desc.as_raw(),
-                x,
-                beta,
-                dx_desc.as_raw(),
-                dx,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnLRNCrossChannelBackward(
+            handle.as_raw(),
+            norm_desc.as_raw(),
+            lrn_mode.as_raw(),
+            alpha,
+            y_desc.as_raw(),
+            y,
+            dy_desc.as_raw(),
+            dy,
+            x_desc.as_raw(),
+            x,
+            beta,
+            dx_desc.as_raw(),
+            dx,
+        )
+    }?;
+    super::check("cudnnLRNCrossChannelBackward", c_status)?;
     Ok(())
 }
 
@@ -2981,27 +2830,25 @@ pub unsafe fn divisive_normalization_backward(
     d_means: *mut c_void,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnDivisiveNormalizationBackward",
-        unsafe {
-            sys::cudnnDivisiveNormalizationBackward(
-                handle.as_raw(),
-                norm_desc.as_raw(),
-                mode.as_raw(),
-                alpha,
-                x_desc.as_raw(),
-                x,
-                means,
-                dy,
-                temp,
-                temp2,
-                beta,
-                d_xd_means_desc.as_raw(),
-                dx,
-                d_means,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnDivisiveNormalizationBackward(
+            handle.as_raw(),
+            norm_desc.as_raw(),
+            mode.as_raw(),
+            alpha,
+            x_desc.as_raw(),
+            x,
+            means,
+            dy,
+            temp,
+            temp2,
+            beta,
+            d_xd_means_desc.as_raw(),
+            dx,
+            d_means,
+        )
+    }?;
+    super::check("cudnnDivisiveNormalizationBackward", c_status)?;
     Ok(())
 }
 
@@ -3022,22 +2869,20 @@ pub unsafe fn get_batch_normalization_forward_training_ex_workspace_size(
 ) -> crate::Result<usize> {
     let mut size_in_bytes: usize = Default::default();
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize",
-        unsafe {
-            sys::cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize(
-                handle.as_raw(),
-                mode.as_raw(),
-                bn_ops.as_raw(),
-                x_desc.as_raw(),
-                z_desc.as_raw(),
-                y_desc.as_raw(),
-                bn_scale_bias_mean_var_desc.as_raw(),
-                activation_desc.as_raw(),
-                (&raw mut size_in_bytes).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize(
+            handle.as_raw(),
+            mode.as_raw(),
+            bn_ops.as_raw(),
+            x_desc.as_raw(),
+            z_desc.as_raw(),
+            y_desc.as_raw(),
+            bn_scale_bias_mean_var_desc.as_raw(),
+            activation_desc.as_raw(),
+            (&raw mut size_in_bytes).cast(),
+        )
+    }?;
+    super::check("cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize", c_status)?;
     Ok(size_in_bytes)
 }
 
@@ -3060,24 +2905,22 @@ pub unsafe fn get_batch_normalization_backward_ex_workspace_size(
 ) -> crate::Result<usize> {
     let mut size_in_bytes: usize = Default::default();
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnGetBatchNormalizationBackwardExWorkspaceSize",
-        unsafe {
-            sys::cudnnGetBatchNormalizationBackwardExWorkspaceSize(
-                handle.as_raw(),
-                mode.as_raw(),
-                bn_ops.as_raw(),
-                x_desc.as_raw(),
-                y_desc.as_raw(),
-                dy_desc.as_raw(),
-                dz_desc.as_raw(),
-                dx_desc.as_raw(),
-                d_bn_scale_bias_desc.as_raw(),
-                activation_desc.as_raw(),
-                (&raw mut size_in_bytes).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetBatchNormalizationBackwardExWorkspaceSize(
+            handle.as_raw(),
+            mode.as_raw(),
+            bn_ops.as_raw(),
+            x_desc.as_raw(),
+            y_desc.as_raw(),
+            dy_desc.as_raw(),
+            dz_desc.as_raw(),
+            dx_desc.as_raw(),
+            d_bn_scale_bias_desc.as_raw(),
+            activation_desc.as_raw(),
+            (&raw mut size_in_bytes).cast(),
+        )
+    }?;
+    super::check("cudnnGetBatchNormalizationBackwardExWorkspaceSize", c_status)?;
     Ok(size_in_bytes)
 }
 
@@ -3095,19 +2938,17 @@ pub unsafe fn get_batch_normalization_training_ex_reserve_space_size(
 ) -> crate::Result<usize> {
     let mut size_in_bytes: usize = Default::default();
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnGetBatchNormalizationTrainingExReserveSpaceSize",
-        unsafe {
-            sys::cudnnGetBatchNormalizationTrainingExReserveSpaceSize(
-                handle.as_raw(),
-                mode.as_raw(),
-                bn_ops.as_raw(),
-                activation_desc.as_raw(),
-                x_desc.as_raw(),
-                (&raw mut size_in_bytes).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetBatchNormalizationTrainingExReserveSpaceSize(
+            handle.as_raw(),
+            mode.as_raw(),
+            bn_ops.as_raw(),
+            activation_desc.as_raw(),
+            x_desc.as_raw(),
+            (&raw mut size_in_bytes).cast(),
+        )
+    }?;
+    super::check("cudnnGetBatchNormalizationTrainingExReserveSpaceSize", c_status)?;
     Ok(size_in_bytes)
 }
 
@@ -3138,30 +2979,28 @@ pub unsafe fn batch_normalization_forward_training(
     result_save_inv_variance: *mut c_void,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnBatchNormalizationForwardTraining",
-        unsafe {
-            sys::cudnnBatchNormalizationForwardTraining(
-                handle.as_raw(),
-                mode.as_raw(),
-                alpha,
-                beta,
-                x_desc.as_raw(),
-                x,
-                y_desc.as_raw(),
-                y,
-                bn_scale_bias_mean_var_desc.as_raw(),
-                bn_scale,
-                bn_bias,
-                exponential_average_factor,
-                result_running_mean,
-                result_running_variance,
-                epsilon,
-                result_save_mean,
-                result_save_inv_variance,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnBatchNormalizationForwardTraining(
+            handle.as_raw(),
+            mode.as_raw(),
+            alpha,
+            beta,
+            x_desc.as_raw(),
+            x,
+            y_desc.as_raw(),
+            y,
+            bn_scale_bias_mean_var_desc.as_raw(),
+            bn_scale,
+            bn_bias,
+            exponential_average_factor,
+            result_running_mean,
+            result_running_variance,
+            epsilon,
+            result_save_mean,
+            result_save_inv_variance,
+        )
+    }?;
+    super::check("cudnnBatchNormalizationForwardTraining", c_status)?;
     Ok(())
 }
 
@@ -3200,38 +3039,36 @@ pub unsafe fn batch_normalization_forward_training_ex(
     reserve_space_size_in_bytes: usize,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnBatchNormalizationForwardTrainingEx",
-        unsafe {
-            sys::cudnnBatchNormalizationForwardTrainingEx(
-                handle.as_raw(),
-                mode.as_raw(),
-                bn_ops.as_raw(),
-                alpha,
-                beta,
-                x_desc.as_raw(),
-                x_data,
-                z_desc.as_raw(),
-                z_data,
-                y_desc.as_raw(),
-                y_data,
-                bn_scale_bias_mean_var_desc.as_raw(),
-                bn_scale,
-                bn_bias,
-                exponential_average_factor,
-                result_running_mean,
-                result_running_variance,
-                epsilon,
-                result_save_mean,
-                result_save_inv_variance,
-                activation_desc.as_raw(),
-                workspace,
-                work_space_size_in_bytes,
-                reserve_space,
-                reserve_space_size_in_bytes,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnBatchNormalizationForwardTrainingEx(
+            handle.as_raw(),
+            mode.as_raw(),
+            bn_ops.as_raw(),
+            alpha,
+            beta,
+            x_desc.as_raw(),
+            x_data,
+            z_desc.as_raw(),
+            z_data,
+            y_desc.as_raw(),
+            y_data,
+            bn_scale_bias_mean_var_desc.as_raw(),
+            bn_scale,
+            bn_bias,
+            exponential_average_factor,
+            result_running_mean,
+            result_running_variance,
+            epsilon,
+            result_save_mean,
+            result_save_inv_variance,
+            activation_desc.as_raw(),
+            workspace,
+            work_space_size_in_bytes,
+            reserve_space,
+            reserve_space_size_in_bytes,
+        )
+    }?;
+    super::check("cudnnBatchNormalizationForwardTrainingEx", c_status)?;
     Ok(())
 }
 
@@ -3264,32 +3101,30 @@ pub unsafe fn batch_normalization_backward(
     saved_inv_variance: *const c_void,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnBatchNormalizationBackward",
-        unsafe {
-            sys::cudnnBatchNormalizationBackward(
-                handle.as_raw(),
-                mode.as_raw(),
-                alpha_data_diff,
-                beta_data_diff,
-                alpha_param_diff,
-                beta_param_diff,
-                x_desc.as_raw(),
-                x,
-                dy_desc.as_raw(),
-                dy,
-                dx_desc.as_raw(),
-                dx,
-                d_bn_scale_bias_desc.as_raw(),
-                bn_scale,
-                d_bn_scale_result,
-                d_bn_bias_result,
-                epsilon,
-                saved_mean,
-                saved_inv_variance,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnBatchNormalizationBackward(
+            handle.as_raw(),
+            mode.as_raw(),
+            alpha_data_diff,
+            beta_data_diff,
+            alpha_param_diff,
+            beta_param_diff,
+            x_desc.as_raw(),
+            x,
+            dy_desc.as_raw(),
+            dy,
+            dx_desc.as_raw(),
+            dx,
+            d_bn_scale_bias_desc.as_raw(),
+            bn_scale,
+            d_bn_scale_result,
+            d_bn_bias_result,
+            epsilon,
+            saved_mean,
+            saved_inv_variance,
+        )
+    }?;
+    super::check("cudnnBatchNormalizationBackward", c_status)?;
     Ok(())
 }
 
@@ -3333,43 +3168,41 @@ pub unsafe fn batch_normalization_backward_ex(
     reserve_space_size_in_bytes: usize,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnBatchNormalizationBackwardEx",
-        unsafe {
-            sys::cudnnBatchNormalizationBackwardEx(
-                handle.as_raw(),
-                mode.as_raw(),
-                bn_ops.as_raw(),
-                alpha_data_diff,
-                beta_data_diff,
-                alpha_param_diff,
-                beta_param_diff,
-                x_desc.as_raw(),
-                x_data,
-                y_desc.as_raw(),
-                y_data,
-                dy_desc.as_raw(),
-                dy_data,
-                dz_desc.as_raw(),
-                dz_data,
-                dx_desc.as_raw(),
-                dx_data,
-                d_bn_scale_bias_desc.as_raw(),
-                bn_scale_data,
-                bn_bias_data,
-                d_bn_scale_data,
-                d_bn_bias_data,
-                epsilon,
-                saved_mean,
-                saved_inv_variance,
-                activation_desc.as_raw(),
-                work_space,
-                work_space_size_in_bytes,
-                reserve_space,
-                reserve_space_size_in_bytes,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnBatchNormalizationBackwardEx(
+            handle.as_raw(),
+            mode.as_raw(),
+            bn_ops.as_raw(),
+            alpha_data_diff,
+            beta_data_diff,
+            alpha_param_diff,
+            beta_param_diff,
+            x_desc.as_raw(),
+            x_data,
+            y_desc.as_raw(),
+            y_data,
+            dy_desc.as_raw(),
+            dy_data,
+            dz_desc.as_raw(),
+            dz_data,
+            dx_desc.as_raw(),
+            dx_data,
+            d_bn_scale_bias_desc.as_raw(),
+            bn_scale_data,
+            bn_bias_data,
+            d_bn_scale_data,
+            d_bn_bias_data,
+            epsilon,
+            saved_mean,
+            saved_inv_variance,
+            activation_desc.as_raw(),
+            work_space,
+            work_space_size_in_bytes,
+            reserve_space,
+            reserve_space_size_in_bytes,
+        )
+    }?;
+    super::check("cudnnBatchNormalizationBackwardEx", c_status)?;
     Ok(())
 }
 
@@ -3393,25 +3226,23 @@ pub unsafe fn get_normalization_forward_training_workspace_size(
 ) -> crate::Result<usize> {
     let mut size_in_bytes: usize = Default::default();
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnGetNormalizationForwardTrainingWorkspaceSize",
-        unsafe {
-            sys::cudnnGetNormalizationForwardTrainingWorkspaceSize(
-                handle.as_raw(),
-                mode.as_raw(),
-                norm_ops.as_raw(),
-                algo.as_raw(),
-                x_desc.as_raw(),
-                z_desc.as_raw(),
-                y_desc.as_raw(),
-                norm_scale_bias_desc.as_raw(),
-                activation_desc.as_raw(),
-                norm_mean_var_desc.as_raw(),
-                (&raw mut size_in_bytes).cast(),
-                group_cnt,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetNormalizationForwardTrainingWorkspaceSize(
+            handle.as_raw(),
+            mode.as_raw(),
+            norm_ops.as_raw(),
+            algo.as_raw(),
+            x_desc.as_raw(),
+            z_desc.as_raw(),
+            y_desc.as_raw(),
+            norm_scale_bias_desc.as_raw(),
+            activation_desc.as_raw(),
+            norm_mean_var_desc.as_raw(),
+            (&raw mut size_in_bytes).cast(),
+            group_cnt,
+        )
+    }?;
+    super::check("cudnnGetNormalizationForwardTrainingWorkspaceSize", c_status)?;
     Ok(size_in_bytes)
 }
 
@@ -3437,27 +3268,25 @@ pub unsafe fn get_normalization_backward_workspace_size(
 ) -> crate::Result<usize> {
     let mut size_in_bytes: usize = Default::default();
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnGetNormalizationBackwardWorkspaceSize",
-        unsafe {
-            sys::cudnnGetNormalizationBackwardWorkspaceSize(
-                handle.as_raw(),
-                mode.as_raw(),
-                norm_ops.as_raw(),
-                algo.as_raw(),
-                x_desc.as_raw(),
-                y_desc.as_raw(),
-                dy_desc.as_raw(),
-                dz_desc.as_raw(),
-                dx_desc.as_raw(),
-                d_norm_scale_bias_desc.as_raw(),
-                activation_desc.as_raw(),
-                norm_mean_var_desc.as_raw(),
-                (&raw mut size_in_bytes).cast(),
-                group_cnt,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetNormalizationBackwardWorkspaceSize(
+            handle.as_raw(),
+            mode.as_raw(),
+            norm_ops.as_raw(),
+            algo.as_raw(),
+            x_desc.as_raw(),
+            y_desc.as_raw(),
+            dy_desc.as_raw(),
+            dz_desc.as_raw(),
+            dx_desc.as_raw(),
+            d_norm_scale_bias_desc.as_raw(),
+            activation_desc.as_raw(),
+            norm_mean_var_desc.as_raw(),
+            (&raw mut size_in_bytes).cast(),
+            group_cnt,
+        )
+    }?;
+    super::check("cudnnGetNormalizationBackwardWorkspaceSize", c_status)?;
     Ok(size_in_bytes)
 }
 
@@ -3477,21 +3306,19 @@ pub unsafe fn get_normalization_training_reserve_space_size(
 ) -> crate::Result<usize> {
     let mut size_in_bytes: usize = Default::default();
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnGetNormalizationTrainingReserveSpaceSize",
-        unsafe {
-            sys::cudnnGetNormalizationTrainingReserveSpaceSize(
-                handle.as_raw(),
-                mode.as_raw(),
-                norm_ops.as_raw(),
-                algo.as_raw(),
-                activation_desc.as_raw(),
-                x_desc.as_raw(),
-                (&raw mut size_in_bytes).cast(),
-                group_cnt,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnGetNormalizationTrainingReserveSpaceSize(
+            handle.as_raw(),
+            mode.as_raw(),
+            norm_ops.as_raw(),
+            algo.as_raw(),
+            activation_desc.as_raw(),
+            x_desc.as_raw(),
+            (&raw mut size_in_bytes).cast(),
+            group_cnt,
+        )
+    }?;
+    super::check("cudnnGetNormalizationTrainingReserveSpaceSize", c_status)?;
     Ok(size_in_bytes)
 }
 
@@ -3533,41 +3360,39 @@ pub unsafe fn normalization_forward_training(
     group_cnt: c_int,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnNormalizationForwardTraining",
-        unsafe {
-            sys::cudnnNormalizationForwardTraining(
-                handle.as_raw(),
-                mode.as_raw(),
-                norm_ops.as_raw(),
-                algo.as_raw(),
-                alpha,
-                beta,
-                x_desc.as_raw(),
-                x_data,
-                norm_scale_bias_desc.as_raw(),
-                norm_scale,
-                norm_bias,
-                exponential_average_factor,
-                norm_mean_var_desc.as_raw(),
-                result_running_mean,
-                result_running_variance,
-                epsilon,
-                result_save_mean,
-                result_save_inv_variance,
-                activation_desc.as_raw(),
-                z_desc.as_raw(),
-                z_data,
-                y_desc.as_raw(),
-                y_data,
-                workspace,
-                work_space_size_in_bytes,
-                reserve_space,
-                reserve_space_size_in_bytes,
-                group_cnt,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnNormalizationForwardTraining(
+            handle.as_raw(),
+            mode.as_raw(),
+            norm_ops.as_raw(),
+            algo.as_raw(),
+            alpha,
+            beta,
+            x_desc.as_raw(),
+            x_data,
+            norm_scale_bias_desc.as_raw(),
+            norm_scale,
+            norm_bias,
+            exponential_average_factor,
+            norm_mean_var_desc.as_raw(),
+            result_running_mean,
+            result_running_variance,
+            epsilon,
+            result_save_mean,
+            result_save_inv_variance,
+            activation_desc.as_raw(),
+            z_desc.as_raw(),
+            z_data,
+            y_desc.as_raw(),
+            y_data,
+            workspace,
+            work_space_size_in_bytes,
+            reserve_space,
+            reserve_space_size_in_bytes,
+            group_cnt,
+        )
+    }?;
+    super::check("cudnnNormalizationForwardTraining", c_status)?;
     Ok(())
 }
 
@@ -3614,46 +3439,44 @@ pub unsafe fn normalization_backward(
     group_cnt: c_int,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnNormalizationBackward",
-        unsafe {
-            sys::cudnnNormalizationBackward(
-                handle.as_raw(),
-                mode.as_raw(),
-                norm_ops.as_raw(),
-                algo.as_raw(),
-                alpha_data_diff,
-                beta_data_diff,
-                alpha_param_diff,
-                beta_param_diff,
-                x_desc.as_raw(),
-                x_data,
-                y_desc.as_raw(),
-                y_data,
-                dy_desc.as_raw(),
-                dy_data,
-                dz_desc.as_raw(),
-                dz_data,
-                dx_desc.as_raw(),
-                dx_data,
-                d_norm_scale_bias_desc.as_raw(),
-                norm_scale_data,
-                norm_bias_data,
-                d_norm_scale_data,
-                d_norm_bias_data,
-                epsilon,
-                norm_mean_var_desc.as_raw(),
-                saved_mean,
-                saved_inv_variance,
-                activation_desc.as_raw(),
-                work_space,
-                work_space_size_in_bytes,
-                reserve_space,
-                reserve_space_size_in_bytes,
-                group_cnt,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnNormalizationBackward(
+            handle.as_raw(),
+            mode.as_raw(),
+            norm_ops.as_raw(),
+            algo.as_raw(),
+            alpha_data_diff,
+            beta_data_diff,
+            alpha_param_diff,
+            beta_param_diff,
+            x_desc.as_raw(),
+            x_data,
+            y_desc.as_raw(),
+            y_data,
+            dy_desc.as_raw(),
+            dy_data,
+            dz_desc.as_raw(),
+            dz_data,
+            dx_desc.as_raw(),
+            dx_data,
+            d_norm_scale_bias_desc.as_raw(),
+            norm_scale_data,
+            norm_bias_data,
+            d_norm_scale_data,
+            d_norm_bias_data,
+            epsilon,
+            norm_mean_var_desc.as_raw(),
+            saved_mean,
+            saved_inv_variance,
+            activation_desc.as_raw(),
+            work_space,
+            work_space_size_in_bytes,
+            reserve_space,
+            reserve_space_size_in_bytes,
+            group_cnt,
+        )
+    }?;
+    super::check("cudnnNormalizationBackward", c_status)?;
     Ok(())
 }
 
@@ -3671,17 +3494,15 @@ pub unsafe fn spatial_tf_grid_generator_backward(
     dtheta: *mut c_void,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnSpatialTfGridGeneratorBackward",
-        unsafe {
-            sys::cudnnSpatialTfGridGeneratorBackward(
-                handle.as_raw(),
-                st_desc.as_raw(),
-                dgrid,
-                dtheta,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnSpatialTfGridGeneratorBackward(
+            handle.as_raw(),
+            st_desc.as_raw(),
+            dgrid,
+            dtheta,
+        )
+    }?;
+    super::check("cudnnSpatialTfGridGeneratorBackward", c_status)?;
     Ok(())
 }
 
@@ -3709,27 +3530,25 @@ pub unsafe fn spatial_tf_sampler_backward(
     dgrid: *mut c_void,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnSpatialTfSamplerBackward",
-        unsafe {
-            sys::cudnnSpatialTfSamplerBackward(
-                handle.as_raw(),
-                st_desc.as_raw(),
-                alpha,
-                x_desc.as_raw(),
-                x,
-                beta,
-                dx_desc.as_raw(),
-                dx,
-                alpha_dgrid,
-                dy_desc.as_raw(),
-                dy,
-                grid,
-                beta_dgrid,
-                dgrid,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnSpatialTfSamplerBackward(
+            handle.as_raw(),
+            st_desc.as_raw(),
+            alpha,
+            x_desc.as_raw(),
+            x,
+            beta,
+            dx_desc.as_raw(),
+            dx,
+            alpha_dgrid,
+            dy_desc.as_raw(),
+            dy,
+            grid,
+            beta_dgrid,
+            dgrid,
+        )
+    }?;
+    super::check("cudnnSpatialTfSamplerBackward", c_status)?;
     Ok(())
 }
 
@@ -3751,20 +3570,18 @@ pub unsafe fn dropout_backward(
     reserve_space_size_in_bytes: usize,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnDropoutBackward",
-        unsafe {
-            sys::cudnnDropoutBackward(
-                handle.as_raw(),
-                dropout_desc.as_raw(),
-                dydesc.as_raw(),
-                dy,
-                dxdesc.as_raw(),
-                dx,
-                reserve_space,
-                reserve_space_size_in_bytes,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnDropoutBackward(
+            handle.as_raw(),
+            dropout_desc.as_raw(),
+            dydesc.as_raw(),
+            dy,
+            dxdesc.as_raw(),
+            dx,
+            reserve_space,
+            reserve_space_size_in_bytes,
+        )
+    }?;
+    super::check("cudnnDropoutBackward", c_status)?;
     Ok(())
 }

@@ -20,10 +20,8 @@ call::open_enum! {
 #[doc(alias = "cudnnSubquadraticOpsVersionCheck")]
 pub fn subquadratic_ops_version_check() -> crate::Result<()> {
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnSubquadraticOpsVersionCheck",
-        unsafe { sys::cudnnSubquadraticOpsVersionCheck() }?,
-    )?;
+    let c_status = unsafe { sys::cudnnSubquadraticOpsVersionCheck() }?;
+    super::check("cudnnSubquadraticOpsVersionCheck", c_status)?;
     Ok(())
 }
 
@@ -48,24 +46,22 @@ pub unsafe fn causal_conv1d_forward(
     activation: CausalConv1dActivation,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnCausalConv1dForward",
-        unsafe {
-            sys::cudnnCausalConv1dForward(
-                stream,
-                x,
-                weight,
-                bias,
-                y,
-                batch,
-                dim,
-                seq_len,
-                kernel_size,
-                data_type.as_raw(),
-                activation.as_raw(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnCausalConv1dForward(
+            stream,
+            x,
+            weight,
+            bias,
+            y,
+            batch,
+            dim,
+            seq_len,
+            kernel_size,
+            data_type.as_raw(),
+            activation.as_raw(),
+        )
+    }?;
+    super::check("cudnnCausalConv1dForward", c_status)?;
     Ok(())
 }
 
@@ -94,28 +90,26 @@ pub unsafe fn causal_conv1d_backward(
     activation: CausalConv1dActivation,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnCausalConv1dBackward",
-        unsafe {
-            sys::cudnnCausalConv1dBackward(
-                stream,
-                x,
-                weight,
-                bias,
-                dy,
-                dx,
-                dweight,
-                dbias,
-                batch,
-                dim,
-                seq_len,
-                kernel_size,
-                data_type.as_raw(),
-                dw_data_type.as_raw(),
-                activation.as_raw(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnCausalConv1dBackward(
+            stream,
+            x,
+            weight,
+            bias,
+            dy,
+            dx,
+            dweight,
+            dbias,
+            batch,
+            dim,
+            seq_len,
+            kernel_size,
+            data_type.as_raw(),
+            dw_data_type.as_raw(),
+            activation.as_raw(),
+        )
+    }?;
+    super::check("cudnnCausalConv1dBackward", c_status)?;
     Ok(())
 }
 
@@ -140,24 +134,22 @@ pub unsafe fn causal_conv1d_nwh_forward(
     activation: CausalConv1dActivation,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnCausalConv1dNwhForward",
-        unsafe {
-            sys::cudnnCausalConv1dNwhForward(
-                stream,
-                x,
-                weight,
-                bias,
-                y,
-                batch,
-                dim,
-                seq_len,
-                kernel_size,
-                data_type.as_raw(),
-                activation.as_raw(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnCausalConv1dNwhForward(
+            stream,
+            x,
+            weight,
+            bias,
+            y,
+            batch,
+            dim,
+            seq_len,
+            kernel_size,
+            data_type.as_raw(),
+            activation.as_raw(),
+        )
+    }?;
+    super::check("cudnnCausalConv1dNwhForward", c_status)?;
     Ok(())
 }
 
@@ -186,28 +178,26 @@ pub unsafe fn causal_conv1d_nwh_backward(
     activation: CausalConv1dActivation,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnCausalConv1dNwhBackward",
-        unsafe {
-            sys::cudnnCausalConv1dNwhBackward(
-                stream,
-                x,
-                weight,
-                bias,
-                dy,
-                dx,
-                dweight,
-                dbias,
-                batch,
-                dim,
-                seq_len,
-                kernel_size,
-                data_type.as_raw(),
-                dw_data_type.as_raw(),
-                activation.as_raw(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnCausalConv1dNwhBackward(
+            stream,
+            x,
+            weight,
+            bias,
+            dy,
+            dx,
+            dweight,
+            dbias,
+            batch,
+            dim,
+            seq_len,
+            kernel_size,
+            data_type.as_raw(),
+            dw_data_type.as_raw(),
+            activation.as_raw(),
+        )
+    }?;
+    super::check("cudnnCausalConv1dNwhBackward", c_status)?;
     Ok(())
 }
 
@@ -234,26 +224,24 @@ pub unsafe fn b2b_causal_conv1d_forward(
     data_type: DataType,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnB2BCausalConv1dForward",
-        unsafe {
-            sys::cudnnB2BCausalConv1dForward(
-                stream,
-                x,
-                weights_proj,
-                weights_mixer,
-                skip_bias,
-                y,
-                y_gated,
-                batch,
-                dim,
-                seq_len,
-                kernel_size_proj,
-                kernel_size_mixer,
-                data_type.as_raw(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnB2BCausalConv1dForward(
+            stream,
+            x,
+            weights_proj,
+            weights_mixer,
+            skip_bias,
+            y,
+            y_gated,
+            batch,
+            dim,
+            seq_len,
+            kernel_size_proj,
+            kernel_size_mixer,
+            data_type.as_raw(),
+        )
+    }?;
+    super::check("cudnnB2BCausalConv1dForward", c_status)?;
     Ok(())
 }
 
@@ -285,31 +273,29 @@ pub unsafe fn b2b_causal_conv1d_backward(
     dw_data_type: DataType,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnB2BCausalConv1dBackward",
-        unsafe {
-            sys::cudnnB2BCausalConv1dBackward(
-                stream,
-                x,
-                weights_proj,
-                weights_mixer,
-                skip_bias,
-                y,
-                dy,
-                dx,
-                dweights_proj,
-                dweights_mixer,
-                dskip_bias,
-                batch,
-                dim,
-                seq_len,
-                kernel_size_proj,
-                kernel_size_mixer,
-                data_type.as_raw(),
-                dw_data_type.as_raw(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnB2BCausalConv1dBackward(
+            stream,
+            x,
+            weights_proj,
+            weights_mixer,
+            skip_bias,
+            y,
+            dy,
+            dx,
+            dweights_proj,
+            dweights_mixer,
+            dskip_bias,
+            batch,
+            dim,
+            seq_len,
+            kernel_size_proj,
+            kernel_size_mixer,
+            data_type.as_raw(),
+            dw_data_type.as_raw(),
+        )
+    }?;
+    super::check("cudnnB2BCausalConv1dBackward", c_status)?;
     Ok(())
 }
 
@@ -332,22 +318,20 @@ pub unsafe fn fft_causal_conv1d_forward(
     data_type: DataType,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnFFTCausalConv1dForward",
-        unsafe {
-            sys::cudnnFFTCausalConv1dForward(
-                stream,
-                x,
-                weight,
-                y,
-                batch,
-                dim,
-                seq_len,
-                kernel_size,
-                data_type.as_raw(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnFFTCausalConv1dForward(
+            stream,
+            x,
+            weight,
+            y,
+            batch,
+            dim,
+            seq_len,
+            kernel_size,
+            data_type.as_raw(),
+        )
+    }?;
+    super::check("cudnnFFTCausalConv1dForward", c_status)?;
     Ok(())
 }
 
@@ -372,24 +356,22 @@ pub unsafe fn fft_causal_conv1d_backward(
     data_type: DataType,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnFFTCausalConv1dBackward",
-        unsafe {
-            sys::cudnnFFTCausalConv1dBackward(
-                stream,
-                x,
-                weight,
-                dy,
-                dx,
-                dweight,
-                batch,
-                dim,
-                seq_len,
-                kernel_size,
-                data_type.as_raw(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnFFTCausalConv1dBackward(
+            stream,
+            x,
+            weight,
+            dy,
+            dx,
+            dweight,
+            batch,
+            dim,
+            seq_len,
+            kernel_size,
+            data_type.as_raw(),
+        )
+    }?;
+    super::check("cudnnFFTCausalConv1dBackward", c_status)?;
     Ok(())
 }
 
@@ -413,20 +395,18 @@ pub fn long_fft_causal_conv1d_get_buffer_sizes(
     let mut workspace_size_in_bytes: usize = Default::default();
     let mut reserve_space_size_in_bytes: usize = Default::default();
     // SAFETY: each pointer is to a live object or a local of the right size.
-    check(
-        "cudnnLongFFTCausalConv1dGetBufferSizes",
-        unsafe {
-            sys::cudnnLongFFTCausalConv1dGetBufferSizes(
-                batch,
-                dim,
-                seq_len,
-                kernel_size,
-                data_type.as_raw(),
-                (&raw mut workspace_size_in_bytes).cast(),
-                (&raw mut reserve_space_size_in_bytes).cast(),
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnLongFFTCausalConv1dGetBufferSizes(
+            batch,
+            dim,
+            seq_len,
+            kernel_size,
+            data_type.as_raw(),
+            (&raw mut workspace_size_in_bytes).cast(),
+            (&raw mut reserve_space_size_in_bytes).cast(),
+        )
+    }?;
+    super::check("cudnnLongFFTCausalConv1dGetBufferSizes", c_status)?;
     Ok(LongFftCausalConv1dGetBufferSizesOutput {
         workspace_size_in_bytes,
         reserve_space_size_in_bytes,
@@ -456,26 +436,24 @@ pub unsafe fn long_fft_causal_conv1d_forward(
     reserve_space_size_in_bytes: usize,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnLongFFTCausalConv1dForward",
-        unsafe {
-            sys::cudnnLongFFTCausalConv1dForward(
-                stream,
-                x,
-                weight,
-                y,
-                batch,
-                dim,
-                seq_len,
-                kernel_size,
-                data_type.as_raw(),
-                workspace,
-                workspace_size_in_bytes,
-                reserve_space,
-                reserve_space_size_in_bytes,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnLongFFTCausalConv1dForward(
+            stream,
+            x,
+            weight,
+            y,
+            batch,
+            dim,
+            seq_len,
+            kernel_size,
+            data_type.as_raw(),
+            workspace,
+            workspace_size_in_bytes,
+            reserve_space,
+            reserve_space_size_in_bytes,
+        )
+    }?;
+    super::check("cudnnLongFFTCausalConv1dForward", c_status)?;
     Ok(())
 }
 
@@ -502,25 +480,23 @@ pub unsafe fn long_fft_causal_conv1d_backward(
     reserve_space_size_in_bytes: usize,
 ) -> crate::Result<()> {
     // SAFETY: the caller does what the types cannot ensure.
-    check(
-        "cudnnLongFFTCausalConv1dBackward",
-        unsafe {
-            sys::cudnnLongFFTCausalConv1dBackward(
-                stream,
-                dy,
-                dx,
-                dweight,
-                batch,
-                dim,
-                seq_len,
-                kernel_size,
-                data_type.as_raw(),
-                workspace,
-                workspace_size_in_bytes,
-                reserve_space,
-                reserve_space_size_in_bytes,
-            )
-        }?,
-    )?;
+    let c_status = unsafe {
+        sys::cudnnLongFFTCausalConv1dBackward(
+            stream,
+            dy,
+            dx,
+            dweight,
+            batch,
+            dim,
+            seq_len,
+            kernel_size,
+            data_type.as_raw(),
+            workspace,
+            workspace_size_in_bytes,
+            reserve_space,
+            reserve_space_size_in_bytes,
+        )
+    }?;
+    super::check("cudnnLongFFTCausalConv1dBackward", c_status)?;
     Ok(())
 }

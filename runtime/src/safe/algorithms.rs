@@ -157,17 +157,16 @@ impl Cudnn {
         let Problem { x, w, y, .. } = problem;
         let (handle, settings) = (&self.handle, &problem.convolution);
         macro_rules! ask {
-            ($kind:ident, $find:ident, $guess:ident, $first:expr, $second:expr, $result:expr) => {{
+            ($kind:ident, $find:ident, $guess:ident, $first:expr, $second:expr, $last:expr) => {{
                 let ask = if measure {
                     checked::$find
                 } else {
                     checked::$guess
                 };
-                let mut results = [Default::default(); MOST_RESULTS];
+                let mut all = [Default::default(); MOST_RESULTS];
                 // SAFETY: the context is current, and the descriptors of a `Problem` agree.
-                let count =
-                    unsafe { ask(handle, $first, $second, settings, $result, &mut results) }?;
-                let results = results.iter().take(count.try_into().unwrap_or(0));
+                let count = unsafe { ask(handle, $first, $second, settings, $last, &mut all) }?;
+                let results = all.iter().take(count.try_into().unwrap_or(0));
                 let working = results.filter(|result| result.status == Status::SUCCESS);
                 let reports = working.map(|result| Report {
                     math: result.math_type,

@@ -6711,9 +6711,15 @@ pub const RESOURCE_ABI_EXTERNAL_BYTES: c_int = 48;
 static DNNBIND_PLAN: crate::loader::Plan = crate::loader::Plan {
     wanted: crate::loader::Wanted {
         title: "CUDA driver",
-        file: if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" },
+        file: match cfg!(windows) {
+            true => "nvcuda.dll",
+            false => "libcuda.so.1",
+        },
         pip: &[],
-        usual: if cfg!(windows) { &[] } else { &[] },
+        usual: match cfg!(windows) {
+            true => &[],
+            false => &[],
+        },
         install: &[("any", "NVIDIA's GPU driver, from https://www.nvidia.com/drivers")],
     },
     variable: "DNNBIND_CUDA_DIR",

@@ -6094,22 +6094,26 @@ pub const cudaTextureTypeCubemapLayered: c_int = 252;
 static DNNBIND_PLAN: crate::loader::Plan = crate::loader::Plan {
     wanted: crate::loader::Wanted {
         title: "CUDA runtime",
-        file: if cfg!(windows) { "cudart64_13.dll" } else { "libcudart.so.13" },
+        file: match cfg!(windows) {
+            true => "cudart64_13.dll",
+            false => "libcudart.so.13",
+        },
         pip: &[
             "nvidia/cu13/lib",
             "nvidia/cu13/bin/x86_64",
             "nvidia/cuda_runtime/lib",
             "nvidia/cuda_runtime/bin",
         ],
-        usual: if cfg!(windows) {
-            &["$CUDA_PATH/bin", "$CUDA_PATH/bin/x64"]
-        } else {
-            &[
-                "$CUDA_PATH/lib64",
-                "$CUDA_HOME/lib64",
-                "/usr/local/cuda/lib64",
-                "/usr/local/cuda-13*/lib64",
-            ]
+        usual: match cfg!(windows) {
+            true => &["$CUDA_PATH/bin", "$CUDA_PATH/bin/x64"],
+            false => {
+                &[
+                    "$CUDA_PATH/lib64",
+                    "$CUDA_HOME/lib64",
+                    "/usr/local/cuda/lib64",
+                    "/usr/local/cuda-13*/lib64",
+                ]
+            }
         },
         install: &[
             (

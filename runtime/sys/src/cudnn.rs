@@ -3091,26 +3091,32 @@ pub const CUDNN_CNN_PATCH: c_int = 0;
 static DNNBIND_PLAN: crate::loader::Plan = crate::loader::Plan {
     wanted: crate::loader::Wanted {
         title: "cuDNN",
-        file: if cfg!(windows) { "cudnn64_9.dll" } else { "libcudnn.so.9" },
+        file: match cfg!(windows) {
+            true => "cudnn64_9.dll",
+            false => "libcudnn.so.9",
+        },
         pip: &["nvidia/cudnn/lib", "nvidia/cudnn/bin", "torch/lib"],
-        usual: if cfg!(windows) {
-            &[
-                "$CUDNN_PATH/bin",
-                "$CUDA_PATH/bin",
-                "$CUDA_PATH/bin/x64",
-                "$ProgramFiles/NVIDIA/CUDNN/v9*/bin",
-                "$ProgramFiles/NVIDIA/CUDNN/v9*/bin/*",
-                "$ProgramFiles/NVIDIA/CUDNN/v9*/bin/*/x64",
-            ]
-        } else {
-            &[
-                "$CUDNN_PATH/lib",
-                "$CUDA_PATH/lib64",
-                "$CUDA_HOME/lib64",
-                "/usr/local/cuda/lib64",
-                "/usr/local/cuda-*/lib64",
-                "/opt/cuda/lib64",
-            ]
+        usual: match cfg!(windows) {
+            true => {
+                &[
+                    "$CUDNN_PATH/bin",
+                    "$CUDA_PATH/bin",
+                    "$CUDA_PATH/bin/x64",
+                    "$ProgramFiles/NVIDIA/CUDNN/v9*/bin",
+                    "$ProgramFiles/NVIDIA/CUDNN/v9*/bin/*",
+                    "$ProgramFiles/NVIDIA/CUDNN/v9*/bin/*/x64",
+                ]
+            }
+            false => {
+                &[
+                    "$CUDNN_PATH/lib",
+                    "$CUDA_PATH/lib64",
+                    "$CUDA_HOME/lib64",
+                    "/usr/local/cuda/lib64",
+                    "/usr/local/cuda-*/lib64",
+                    "/opt/cuda/lib64",
+                ]
+            }
         },
         install: &[
             (
@@ -3154,10 +3160,9 @@ static DNNBIND_PLAN: crate::loader::Plan = crate::loader::Plan {
         crate::loader::Companion {
             wanted: crate::loader::Wanted {
                 title: "cuBLASLt",
-                file: if cfg!(windows) {
-                    "cublasLt64_{needed}.dll"
-                } else {
-                    "libcublasLt.so.{needed}"
+                file: match cfg!(windows) {
+                    true => "cublasLt64_{needed}.dll",
+                    false => "libcublasLt.so.{needed}",
                 },
                 pip: &[
                     "nvidia/cu{needed}/lib",
@@ -3166,21 +3171,24 @@ static DNNBIND_PLAN: crate::loader::Plan = crate::loader::Plan {
                     "nvidia/cublas/bin",
                     "torch/lib",
                 ],
-                usual: if cfg!(windows) {
-                    &[
-                        "$CUDA_PATH/bin",
-                        "$CUDA_PATH/bin/x64",
-                        "$ProgramFiles/NVIDIA GPU Computing Toolkit/CUDA/v{needed}*/bin",
-                        "$ProgramFiles/NVIDIA GPU Computing Toolkit/CUDA/v{needed}*/bin/x64",
-                    ]
-                } else {
-                    &[
-                        "$CUDA_PATH/lib64",
-                        "$CUDA_HOME/lib64",
-                        "/usr/local/cuda/lib64",
-                        "/usr/local/cuda-{needed}*/lib64",
-                        "/opt/cuda/lib64",
-                    ]
+                usual: match cfg!(windows) {
+                    true => {
+                        &[
+                            "$CUDA_PATH/bin",
+                            "$CUDA_PATH/bin/x64",
+                            "$ProgramFiles/NVIDIA GPU Computing Toolkit/CUDA/v{needed}*/bin",
+                            "$ProgramFiles/NVIDIA GPU Computing Toolkit/CUDA/v{needed}*/bin/x64",
+                        ]
+                    }
+                    false => {
+                        &[
+                            "$CUDA_PATH/lib64",
+                            "$CUDA_HOME/lib64",
+                            "/usr/local/cuda/lib64",
+                            "/usr/local/cuda-{needed}*/lib64",
+                            "/opt/cuda/lib64",
+                        ]
+                    }
                 },
                 install: &[
                     (

@@ -61,22 +61,26 @@ pub type nvrtcProgram = *mut _nvrtcProgram;
 static DNNBIND_PLAN: crate::loader::Plan = crate::loader::Plan {
     wanted: crate::loader::Wanted {
         title: "NVRTC",
-        file: if cfg!(windows) { "nvrtc64_130_0.dll" } else { "libnvrtc.so.13" },
+        file: match cfg!(windows) {
+            true => "nvrtc64_130_0.dll",
+            false => "libnvrtc.so.13",
+        },
         pip: &[
             "nvidia/cu13/lib",
             "nvidia/cu13/bin/x86_64",
             "nvidia/cuda_nvrtc/lib",
             "nvidia/cuda_nvrtc/bin",
         ],
-        usual: if cfg!(windows) {
-            &["$CUDA_PATH/bin", "$CUDA_PATH/bin/x64"]
-        } else {
-            &[
-                "$CUDA_PATH/lib64",
-                "$CUDA_HOME/lib64",
-                "/usr/local/cuda/lib64",
-                "/usr/local/cuda-13*/lib64",
-            ]
+        usual: match cfg!(windows) {
+            true => &["$CUDA_PATH/bin", "$CUDA_PATH/bin/x64"],
+            false => {
+                &[
+                    "$CUDA_PATH/lib64",
+                    "$CUDA_HOME/lib64",
+                    "/usr/local/cuda/lib64",
+                    "/usr/local/cuda-13*/lib64",
+                ]
+            }
         },
         install: &[
             (
