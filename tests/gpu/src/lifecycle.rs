@@ -1,6 +1,6 @@
 //! Leaks, threads, streams, views and timing.
 
-use std::{fs, sync::Arc, thread, time::Instant};
+use std::{sync::Arc, thread, time::Instant};
 
 use dnnbind::{
     Activation::{self, Relu},
@@ -11,13 +11,15 @@ use dnnbind::{
 
 use crate::{Failure, Outcome, Report, data::Order};
 
-fn resident_bytes() -> Result<usize, Failure> {
-    let status = fs::read_to_string("/proc/self/status")?;
-    let line = status
-        .lines()
-        .find_map(|line| line.strip_prefix("RssAnon:"));
-    let kilobytes = line.ok_or("no RssAnon")?.trim_end_matches("kB").trim();
-    Ok(kilobytes.parse::<usize>()? << 10)
+/// What glibc's `malloc` has handed out. Resident memory would hide a leak in freed pages.
+fn heap_in_use() -> usize {
+    #[repr(C)]
+    struct Usage([usize; 10]);
+    unsafe extern "C" {
+        safe fn mallinfo2() -> Usage;
+    }
+    let Usage([_, _, _, _, mapped, _, _, in_arenas, ..]) = mallinfo2();
+    mapped + in_arenas
 }
 
 /// How much host and device memory 10,000 cycles keep, after as many as settle the allocators.
@@ -25,10 +27,7 @@ fn growth(cudnn: &Cudnn, cycle: impl Fn() -> Outcome) -> Result<[usize; 2], Fail
     let measure = |cycles| -> Result<_, Failure> {
         (0..cycles).try_for_each(|_| cycle())?;
         cudnn.stream().synchronize()?;
-        Ok((
-            resident_bytes()?,
-            cudnn.stream().context().mem_get_info()?.0,
-        ))
+        Ok((heap_in_use(), cudnn.stream().context().mem_get_info()?.0))
     };
     let (before, after) = (measure(300)?, measure(10_000)?);
     Ok([
@@ -37,6 +36,7 @@ fn growth(cudnn: &Cudnn, cycle: impl Fn() -> Outcome) -> Result<[usize; 2], Fail
     ])
 }
 
+/// Free device memory is counted for the whole GPU, so nothing else may be using it.
 pub fn leaks(cudnn: &Cudnn) -> Outcome {
     const NOISE: usize = 256 << 10;
     let (x, w) = (Layout::nchw(&[1, 8, 9, 9])?, Layout::nchw(&[8, 8, 3, 3])?);
