@@ -1,7 +1,7 @@
 //! One C function as one Rust function.
 
 use dnnbind_headers::ir::{Item, Kind, Scalar, Type};
-use proc_macro2::TokenStream;
+use proc_macro2::{Literal, TokenStream};
 use quote::{format_ident, quote};
 
 use super::{
@@ -46,7 +46,10 @@ pub(super) fn wrapper<'a>(names: &Names<'a>, item: &'a Item) -> Option<String> {
     let call = quote!(#raw(#(#passed),*));
     let call = match &function.signature.returns {
         Type::Void => quote!(unsafe { #call }?;),
-        ty if names.is_status(ty) => quote!(check(#c_name, unsafe { #call }?)?;),
+        ty if names.is_status(ty) => quote! {
+            let c_status = unsafe { #call }?;
+            super::check(#c_name, c_status)?;
+        },
         ty => {
             let (ty, value) = match gives_text(names, item) {
                 true => (quote!(String), quote!(unsafe { call::text(#call?) })),
@@ -175,7 +178,11 @@ impl Parts {
                     let label = slice.to_string();
                     quote!((#label, #slice.len()))
                 });
-                let count = quote!(let #name = call::count(#function, &[#(#lengths),*])?;);
+                let limits = &names.library.info.safety.count_limits;
+                let limit = param.name.as_ref().and_then(|name| limits.get(name));
+                let limit = limit.map(|most| Literal::usize_unsuffixed(*most));
+                let limit = limit.map_or(quote!(usize::MAX), |most| quote!(#most));
+                let count = quote!(let #name = call::count(#function, #limit, &[#(#lengths),*])?;);
                 self.before.extend(count);
                 quote!(#name)
             }
