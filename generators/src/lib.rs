@@ -8,6 +8,7 @@ mod files;
 mod layout;
 mod rust;
 mod shared;
+mod words;
 
 use std::{collections::HashSet, fmt::Write, sync::OnceLock};
 

@@ -7,8 +7,8 @@ use proc_macro2::{Ident, Literal, TokenStream};
 use quote::{format_ident, quote};
 
 use crate::{
-    crystal::words::Words,
     rust::types::{item_name, local_name, scalar},
+    words::Words,
 };
 
 pub(super) struct Names<'a> {

@@ -9,8 +9,8 @@ use super::{
     old_names,
     records::Shape,
     types::{self, Types},
-    words::Words,
 };
+use crate::words::Words;
 use crate::{describe, layout};
 
 /// A comment, then one line, or a first line with a body and `end`.

@@ -11,7 +11,6 @@ mod records;
 mod roles;
 mod settings;
 mod types;
-pub(crate) mod words;
 
 use std::collections::HashMap;
 

@@ -6,7 +6,8 @@ use dnnbind_headers::ir::{
     Enum, Field, Index, Item, Kind, Naming, Record, Signature, Spelling, Type,
 };
 
-use super::{old_names, words::Words};
+use super::old_names;
+use crate::words::Words;
 use crate::{WordSet, describe};
 
 static KEYWORDS: WordSet = WordSet::new(

@@ -5,8 +5,9 @@
 use askama::Template;
 use dnnbind_headers::ir::{Enum, Kind, Library, Naming, Type};
 
-use super::{block::Block, names, words::Words};
+use super::{block::Block, names};
 use crate::render;
+use crate::words::Words;
 
 #[derive(Template)]
 #[template(path = "crystal/templates/old_names.cr", escape = "none")]

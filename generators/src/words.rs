@@ -1,4 +1,4 @@
-//! Splits C names into words, and joins words in Crystal's three cases.
+//! Splits C names into words, and joins words in snake, screaming and camel case.
 
 use dnnbind_headers::ir::Naming;
 
