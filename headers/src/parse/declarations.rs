@@ -7,7 +7,7 @@ use clang::{Availability, Entity, EntityKind, StorageClass, TranslationUnit};
 use super::{
     Declarations, Reason,
     comments::Comments,
-    macros::Macro,
+    macro_list::Macro,
     types::{standard_typedef, written_tag},
     unit::{Compiler, Place},
 };

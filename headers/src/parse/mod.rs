@@ -6,6 +6,7 @@ mod comments;
 mod declarations;
 mod diagnosis;
 mod libclang;
+mod macro_list;
 mod macros;
 mod merge;
 mod prune;
@@ -51,7 +52,7 @@ pub(crate) fn parse(tree: &Tree, source: &Source, input: &Input) -> Result<Decla
     };
     libclang::with_index(|index| {
         let list_macros = |compiler: &Compiler| {
-            Ok::<_, Error>(macros::collect(
+            Ok::<_, Error>(macro_list::collect(
                 &compiler.compile(index, FIRST, None)?,
                 compiler,
             ))
