@@ -2,7 +2,7 @@
 
 use std::{ffi::c_void, ptr, sync::Arc};
 
-use cudarc::driver::{CudaStream, DevicePtrMut, SyncOnDrop};
+use cudarc::driver::{CudaStream, DevicePtrMut, SyncOnDrop, sys::CUstreamCaptureStatus};
 
 use super::{Buffer, BufferMut, Cudnn, Element, Input, Output, element::Factor, handle};
 use crate::{Result, checked::TensorDescriptor, error::require};
@@ -35,6 +35,13 @@ pub(crate) struct Target {
 impl<'a> Launch<'a> {
     pub fn new(cudnn: &'a Cudnn) -> Result<Self> {
         cudnn.bind()?;
+        // A graph would outlive the borrows, and the workspace that its user cannot see.
+        require!(
+            cudnn.stream().capture_status()?
+                == CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE,
+            "the stream is being captured into a CUDA graph, which could outlive this call's memory; \
+             end the capture first, or use `checked`"
+        );
         Ok(Self {
             cudnn,
             guards: Vec::new(),

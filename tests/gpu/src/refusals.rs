@@ -1,5 +1,6 @@
 //! Bad arguments give an error that names them, and leave the GPU in order.
 
+use dnnbind::cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
 use dnnbind::{
     Activation::Relu,
     Convolution, Cudnn, Epilogue, Error, Layout, Pooling, Reduction, Softmax,
@@ -138,6 +139,17 @@ pub fn settings(cudnn: &Cudnn) -> Outcome {
 
     let same = cudnn.reduce(Reduction::Sum, x.read(&input), x.write(&mut output));
     refused(same, "a dimension to reduce")?;
+
+    let captured = Cudnn::new(stream.context().new_stream()?)?;
+    let mut own = captured.stream().alloc_zeros::<f32>(999)?;
+    captured
+        .stream()
+        .begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED)?;
+    let during = captured.activation_in_place(Relu, x.write(&mut own));
+    captured
+        .stream()
+        .end_capture(CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH)?;
+    refused(during, "being captured")?;
 
     let per_thread = stream.context().per_thread_stream();
     let mut adrift = per_thread.alloc_zeros::<f32>(999)?;

@@ -174,6 +174,23 @@ fn installs_are_never_mixed(world: &World) {
             assert!(!printed.contains(other.to_str().unwrap()), "{printed}");
         }
     }
+    // cuDNN's main file would prefer these longer names, from anywhere on the path.
+    let strays = world.path("strays");
+    for part in ["_graph", "_cnn", "_ext"] {
+        let start = fs::read(new.join(world.file("_cnn"))).unwrap();
+        write(
+            &strays,
+            &format!("{}.29.0", world.file(part)),
+            &start[..100_000],
+        );
+    }
+    let mut probe = world.probe(&[&strays]);
+    prints(
+        probe.env(VARIABLE, new),
+        &["version", "newer"],
+        &[NEW, "newer: CUDNN_STATUS_"],
+    );
+
     let hold = step("hold", &old.join(world.file("_graph")));
     let expected = ["version failed", "two installs cannot be mixed"];
     prints(
@@ -257,6 +274,17 @@ fn another_major_version_is_refused(world: &World) {
                 .args(["-shared", "-o"])
                 .arg(file));
         });
+        // The siblings serve the calls, so they are of that version too.
+        for entry in fs::read_dir(&folder)
+            .unwrap()
+            .map(Result::unwrap)
+            .collect::<Vec<_>>()
+        {
+            if entry.file_type().unwrap().is_symlink() {
+                fs::remove_file(entry.path()).unwrap();
+                fs::copy(folder.join(world.file("")), entry.path()).unwrap();
+            }
+        }
         let expected = [said, "needs major version 9"];
         prints(
             world.probe(&[]).env(VARIABLE, folder),

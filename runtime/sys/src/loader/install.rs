@@ -117,7 +117,7 @@ impl Loaded {
             loaded.version = Some(found);
         }
         loaded.run_self_checks()?;
-        // The library tries longer names first, which the system may have had elsewhere.
+        // The siblings' own code may have opened others, from anywhere.
         refuse_mixing(plan, path, &siblings)?;
         Ok(loaded)
     }
@@ -129,11 +129,14 @@ impl Loaded {
         }
     }
 
-    /// A main file that only forwards calls aborts on one that no sibling has.
+    /// A main file that only forwards calls is passed by. It would look for each sibling under
+    /// longer names first, anywhere on the system's path, and abort on a call that none has.
     pub(super) fn find(&self, symbol: &str) -> Option<*mut ()> {
-        let is_served = self.plan.required.is_empty()
-            || self.siblings.iter().any(|file| file.find(symbol).is_some());
-        self.main.find(symbol).filter(|_| is_served)
+        let exported = self.main.find(symbol)?;
+        match self.plan.required {
+            [] => Some(exported),
+            _ => self.siblings.iter().find_map(|file| file.find(symbol)),
+        }
     }
 
     /// The address of `symbol`, once all that a call to it needs is open.
