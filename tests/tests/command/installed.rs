@@ -25,6 +25,10 @@ fn cargo(subcommand: &str, folder: &Path) -> Command {
 fn works(folder: &Path, install_from: &[&str], dependency: &str, patches: &str) {
     let _turn = TURN.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
     let config = write(folder, "patches.toml", patches);
+    // Cargo takes an earlier run's build of our crates for this source's, so that must go.
+    let mut clean = cargo("clean", root());
+    clean.env("CARGO_TARGET_DIR", work_dir("install"));
+    run(clean.args(["-p", "dnnbind-gen", "-p", "dnnbind-headers"]));
     let mut install = cargo("install", folder);
     // Its own folder, or it would replace the binary under the other tests.
     install
