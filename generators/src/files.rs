@@ -78,11 +78,6 @@ impl Files {
         self.0.insert(name, library.to_json());
     }
 
-    /// The text of one file.
-    pub fn get(&self, path: &str) -> Option<&str> {
-        self.0.get(path).map(String::as_str)
-    }
-
     /// How `root` differs from this set. It writes nothing.
     pub fn compare(&self, root: &Path) -> Result<Vec<Change>, WriteError> {
         let mut changes = Vec::new();

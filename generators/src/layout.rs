@@ -67,10 +67,7 @@ pub(crate) fn natural_align<'a>(index: &Index<'a>, record: &'a Record, target: T
 
 /// The record that `ty` holds directly or as an array.
 pub(crate) fn held_record<'a>(index: &Index<'a>, ty: &'a Type) -> Option<&'a Record> {
-    match index.resolve(ty) {
-        Type::Array { of, .. } => held_record(index, of),
-        other => index.record(other),
-    }
+    index.record(index.element(ty))
 }
 
 /// Whether `test` holds for `record` or for any record inside it.

@@ -122,10 +122,7 @@ fn type_align<'a>(index: &Index<'a>, ty: &'a Type, target: Target) -> u64 {
 
 fn has_float<'a>(index: &Index<'a>, record: &'a Record) -> bool {
     record.fields.iter().any(|field| {
-        let mut ty = index.resolve(&field.ty);
-        while let Type::Array { of, .. } = ty {
-            ty = index.resolve(of);
-        }
+        let ty = index.element(&field.ty);
         matches!(ty, Type::Scalar(Scalar::Float | Scalar::Double))
     })
 }

@@ -106,10 +106,7 @@ impl<'a> Writer<'_, 'a> {
     fn field(&mut self, label: &str, ty: &'a Type, indent: &str, takes_value: bool) {
         let size = layout::extent(self.index, ty, self.target).size;
         if let Type::Array { .. } = self.index.resolve(ty) {
-            let mut element = ty;
-            while let Type::Array { of, .. } = self.index.resolve(element) {
-                element = of;
-            }
+            let element = self.index.element(ty);
             let unit = match self.index.record(element) {
                 Some(_) => 1,
                 None => layout::extent(self.index, element, self.target).size,

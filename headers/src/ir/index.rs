@@ -36,6 +36,14 @@ impl<'a> Index<'a> {
         ty
     }
 
+    /// `ty`, with plain typedefs and all array dimensions looked through.
+    pub fn element(&self, ty: &'a Type) -> &'a Type {
+        match self.resolve(ty) {
+            Type::Array { of, .. } => self.element(of),
+            other => other,
+        }
+    }
+
     /// The item that `ty` names, with plain typedefs looked through.
     pub fn definition(&self, ty: &'a Type) -> Option<&'a Item> {
         match self.resolve(ty) {

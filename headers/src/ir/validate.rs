@@ -111,10 +111,7 @@ fn check_references(item: &Item, index: &Index, declared: &HashSet<&str>) -> Res
     }
     if let Kind::Record(record) = &item.kind {
         for field in &record.fields {
-            let mut held = index.resolve(&field.ty);
-            while let Type::Array { of, .. } = held {
-                held = index.resolve(of);
-            }
+            let held = index.element(&field.ty);
             let is_early = matches!(held, Type::Named(name) if !declared.contains(name.as_str()));
             if is_early || index.extent(&field.ty, Target::LinuxX86_64).is_none() {
                 return Err(format!("has the field {:?} of no known size", field.name));

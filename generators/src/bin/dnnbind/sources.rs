@@ -46,16 +46,11 @@ impl Sources {
         }
         let (mut libraries, mut absent) = (Vec::new(), Vec::new());
         for pin in Pin::current()? {
-            match self
-                .library_named(&pin.name)
-                .map_err(|error| error.downcast())
-            {
-                Ok(library) => libraries.push(library),
-                Err(Ok(error @ Error::NoSdk { .. })) => {
-                    absent.push(format!("{}: {error}", pin.name))
+            match self.library_named(&pin.name) {
+                Err(error) if matches!(error.downcast_ref(), Some(Error::NoSdk { .. })) => {
+                    absent.push(format!("{}: {error}", pin.name));
                 }
-                Err(Ok(other)) => return Err(other.into()),
-                Err(Err(other)) => return Err(other),
+                other => libraries.push(other?),
             }
         }
         ensure!(
