@@ -108,7 +108,7 @@ fn written_params(signature: &Signature) -> String {
     }
 }
 
-fn history(notes: &Notes) -> String {
+pub(crate) fn history(notes: &Notes) -> String {
     let mut text = String::new();
     if let Some(since) = &notes.since {
         text += &format!(" Present in {} and later.", plain(since));

@@ -1,5 +1,6 @@
 //! Turns the IR into bindings. Each emitter is a pure function from libraries to [`Files`].
 
+mod backend;
 mod checked;
 mod crystal;
 mod describe;
@@ -104,6 +105,14 @@ fn emit(
 #[doc(hidden)]
 pub fn checked_layer(library: &Library) -> Files {
     checked::emit(library)
+}
+
+/// Writes the module `backend` of the crate `dnnbind`: a type for each kind of descriptor.
+///
+/// Like [`checked_layer`], which it uses, it is of no use by itself.
+#[doc(hidden)]
+pub fn backend_layer(library: &Library) -> Files {
+    backend::emit(library)
 }
 
 fn skipped_report(libraries: &[Library], by_language: &[(String, Skipped)]) -> String {

@@ -58,7 +58,7 @@ fn a_bad_ir_file_is_refused_with_its_cause() {
     for (right, wrong, cause) in [
         (
             "\"format\":1",
-            "\"format\":2,\"novel\":0",
+            "\"format\":3,\"novel\":0",
             "Upgrade dnnbind",
         ),
         ("\"header\"", "\"heeder\"", "unknown field `heeder`"),

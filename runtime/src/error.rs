@@ -23,6 +23,16 @@ pub enum Error {
         /// cuDNN's own explanation. It may be empty.
         reason: String,
     },
+    /// The loaded cuDNN is too old for an attribute or a kind of descriptor.
+    #[non_exhaustive]
+    NeedsVersion {
+        /// What was asked for, by its C name.
+        what: String,
+        /// The first release that has it.
+        needed: dnnbind_sys::Version,
+        /// The release that is loaded.
+        found: dnnbind_sys::Version,
+    },
     /// An argument was refused before it reached cuDNN.
     InvalidArgument(String),
     /// The CUDA driver returned a failure.
@@ -55,6 +65,11 @@ impl fmt::Display for Error {
                     false => write!(f, ": {reason}"),
                 }
             }
+            Self::NeedsVersion {
+                what,
+                needed,
+                found,
+            } => write!(f, "{what} needs cuDNN {needed} or later, found {found}"),
             Self::InvalidArgument(message) => f.write_str(message),
             #[cfg(feature = "safe")]
             Self::Driver(error) => write!(f, "the CUDA driver failed: {error}"),

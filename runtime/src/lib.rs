@@ -3,6 +3,7 @@
 //! | layer | what it is |
 //! | --- | --- |
 //! | the items here | safe operations on [cudarc](https://docs.rs/cudarc)'s buffers and streams |
+//! | [`backend`] | the graph API's descriptors, with typed attributes; it needs no cudarc |
 //! | [`checked`] | every cuDNN function, with `Result`s and owning types; it needs no cudarc |
 //! | [`sys`] | the raw bindings, and the loader |
 //!
@@ -28,6 +29,12 @@
 //!
 //! When cuDNN does not load, the program `dnnbind-doctor` tells why.
 
+/// A builder and a finalized type for each kind of backend descriptor, with typed attributes.
+///
+/// A descriptor keeps alive the descriptors that it was given, and its clones share it.
+/// `finalize` is `unsafe`, and so are the setters that take a handle or raw pointers.
+#[rustfmt::skip]
+pub mod backend;
 mod call;
 /// Every cuDNN function under a Rust name. Searching for the C name finds it.
 ///
@@ -36,6 +43,7 @@ mod call;
 /// pointer or handle, or several objects that must agree.
 #[rustfmt::skip]
 pub mod checked;
+mod descriptor;
 mod error;
 #[cfg(feature = "safe")]
 mod safe;

@@ -13,7 +13,8 @@ use dnnbind_headers::{
 use crate::{root, system};
 
 const SNAPSHOTS: &str = "headers/snapshots";
-const CHECKED: (&str, &str) = ("cudnn", "runtime/src/checked");
+/// The library that the crate `dnnbind` is for.
+const RUNTIME: &str = "cudnn";
 const OUTPUTS: [(Language, &str); 3] = [
     (Language::Rust, "runtime/sys"),
     (Language::Fasm, "output/fasm"),
@@ -63,8 +64,10 @@ pub fn run(check: bool, offline: bool, parse_older: bool) -> Result<()> {
         skipped_by_language.push((folder, bindings.skipped.len()));
         folders.push((folder, bindings.files));
     }
-    let checked = libraries.iter().filter(|each| each.info.name == CHECKED.0);
-    folders.extend(checked.map(|library| (CHECKED.1, dnnbind_gen::checked_layer(library))));
+    for library in libraries.iter().filter(|each| each.info.name == RUNTIME) {
+        folders.push(("runtime/src/checked", dnnbind_gen::checked_layer(library)));
+        folders.push(("runtime/src/backend", dnnbind_gen::backend_layer(library)));
+    }
 
     let folders: Vec<_> = folders
         .iter()

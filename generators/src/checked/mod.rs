@@ -1,7 +1,7 @@
 //! The checked layer: the module `dnnbind::checked`, over the raw Rust bindings.
 
 mod function;
-mod names;
+pub(crate) mod names;
 mod roles;
 mod safety;
 mod types;
@@ -61,7 +61,7 @@ fn root<'a>(names: &Names, modules: impl Iterator<Item = &'a String>) -> String 
 }
 
 /// Doc attributes, one a line.
-fn docs(lines: &[String]) -> TokenStream {
+pub(crate) fn docs(lines: &[String]) -> TokenStream {
     let lines = lines.iter().map(|line| match line.is_empty() {
         true => String::new(),
         false => format!(" {}", line.replace(['\n', '\r'], " ")),

@@ -11,7 +11,7 @@ use crate::{
     words::Words,
 };
 
-pub(super) struct Names<'a> {
+pub(crate) struct Names<'a> {
     pub library: &'a Library,
     pub index: Index<'a>,
     /// The handles that a function creates, each with the function that destroys it.
@@ -121,7 +121,7 @@ impl<'a> Names<'a> {
     }
 }
 
-pub(super) fn raw_type(ty: &Type) -> TokenStream {
+pub(crate) fn raw_type(ty: &Type) -> TokenStream {
     match ty {
         Type::Void => quote!(c_void),
         Type::Scalar(which) => {
@@ -151,7 +151,7 @@ pub(super) fn raw_type(ty: &Type) -> TokenStream {
     }
 }
 
-pub(super) fn raw_item(name: &str) -> TokenStream {
+pub(crate) fn raw_item(name: &str) -> TokenStream {
     let name = item_name(name);
     quote!(sys::#name)
 }

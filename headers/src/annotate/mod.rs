@@ -1,5 +1,7 @@
 //! Adds what declarations cannot say: facts from the comments, then the profile's.
 
+mod attribute_list;
+mod descriptors;
 mod doxygen;
 mod history;
 mod runtime;
@@ -24,10 +26,13 @@ pub(crate) fn annotate(
         mut items,
         skipped,
         unread,
+        preambles,
         ..
     } = found;
     let names = items.iter().flat_map(|item| item.declared_names());
     let names: HashSet<String> = names.map(str::to_owned).collect();
+    let rules = profile.descriptors.as_ref();
+    let descriptors = rules.and_then(|r| descriptors::describe(&items, &preambles, r, version));
 
     let finish = |comment: &mut String| {
         *comment = if keep_docs {
@@ -71,6 +76,7 @@ pub(crate) fn annotate(
         items,
         skipped,
         removed: Vec::new(),
+        descriptors,
     };
     pair_functions(&mut library, profile);
     library

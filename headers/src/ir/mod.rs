@@ -1,5 +1,6 @@
 //! The language-neutral description of a C library. `docs/ir.md` describes its file format.
 
+mod descriptors;
 mod file;
 mod index;
 mod items;
@@ -11,6 +12,7 @@ mod validate;
 
 use serde::{Deserialize, Serialize};
 
+pub use descriptors::{Access, Attribute, Count, DescriptorKind, Descriptors, Tag, Untyped};
 pub use index::{Extent, Index};
 pub use items::*;
 pub use loading::{Companion, Loading, Places, Sibling, VersionQuery};
@@ -30,6 +32,8 @@ pub struct Library {
     pub skipped: Vec<Skipped>,
     /// Functions and constants that older releases had and this one lacks.
     pub removed: Vec<Removed>,
+    /// Its objects that are set up attribute by attribute, if the profile describes any.
+    pub descriptors: Option<Descriptors>,
 }
 
 impl Info {
@@ -235,6 +239,12 @@ pub fn is_identifier(name: &str) -> bool {
     let starts_well = name.starts_with(|first: char| !first.is_ascii_digit());
     // fasm's limit is 255, for a type's name and its fields' together.
     starts_well && name.len() <= 120 && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+/// The numbers of a version, which compare as releases do.
+pub fn version_numbers(version: &str) -> [u32; 3] {
+    let mut parts = version.split('.');
+    [(); 3].map(|()| parts.next().and_then(|part| part.parse().ok()).unwrap_or(0))
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -18,6 +18,9 @@ impl Library {
                 return Err(format!("the type {:?} is declared twice", item.name));
             }
         }
+        if let Some(descriptors) = &self.descriptors {
+            descriptors.validate(self, &index)?;
+        }
         self.check_annotations(&index)
     }
 

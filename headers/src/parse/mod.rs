@@ -14,6 +14,8 @@ mod tags;
 mod types;
 mod unit;
 
+use std::collections::HashMap;
+
 use clang::Index;
 
 pub use libclang::libclang_version;
@@ -37,6 +39,8 @@ pub(crate) struct Declarations {
     /// The targets for which the header could not be read.
     pub unread: Vec<Target>,
     pub notices: Vec<String>,
+    /// The comment above each member, by name. Its notes have the one behind it, if there are two.
+    pub preambles: HashMap<String, String>,
 }
 
 /// Why one declaration cannot be described.

@@ -323,6 +323,10 @@ impl<'a> Reader<'a> {
             let next = offset(at + 1).unwrap_or(end);
             if let Some(place) = place {
                 *comment = self.comments.of_member(place, previous..next);
+                let above = self.comments.of_member(place, previous..place.offset);
+                if let Some(name) = members[at].get_name().filter(|_| !above.is_empty()) {
+                    self.found.preambles.insert(name, above);
+                }
             }
         }
     }

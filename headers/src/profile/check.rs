@@ -113,6 +113,9 @@ impl Profile {
             let matcher = wildmatch::WildMatch::new(pattern);
             require(key, pattern, names.iter().any(|name| matcher.matches(name)));
         }
+        for (key, value) in self.descriptors.iter().flat_map(|d| d.unused(versions)) {
+            require(&format!("descriptors.{key}"), &value, false);
+        }
         for name in self.safety.count_limits.keys() {
             let mut params = functions().flat_map(|(_, function)| &function.signature.params);
             let used = params.any(|param| param.name.as_ref() == Some(name));

@@ -1,6 +1,7 @@
 //! What C cannot say about a library. `docs/profiles.md` lists the keys.
 
 mod check;
+mod descriptors;
 mod rules;
 
 use std::{collections::BTreeMap, fs, path::Path};
@@ -14,10 +15,12 @@ use crate::{
     versioned,
 };
 
+pub(crate) use descriptors::{Affixes, DescriptorRules};
 pub(crate) use rules::Patterns;
 use rules::{FunctionRule, PairRule, ParameterRule};
 
-const FORMAT: u32 = 1;
+/// Format 2 adds `descriptors`.
+const FORMAT: u32 = 2;
 const PROFILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/profiles.rs"));
 
 /// Hand knowledge about one library, for all its versions.
@@ -41,6 +44,7 @@ pub struct Profile {
     pub(crate) loading: Loading,
     #[serde(default)]
     pub(crate) safety: Safety,
+    pub(crate) descriptors: Option<DescriptorRules>,
     #[serde(default, rename = "function")]
     pub(crate) functions: Vec<FunctionRule>,
     #[serde(default, rename = "parameter")]

@@ -1,0 +1,173 @@
+//! The typed descriptors: the module `dnnbind::backend`, over the checked layer.
+
+mod attribute;
+mod element;
+
+use std::collections::{BTreeSet, HashMap};
+
+use dnnbind_headers::ir::{DescriptorKind, Descriptors, Kind, Library, Member, version_numbers};
+use proc_macro2::{Ident, Literal, TokenStream};
+use quote::{format_ident, quote};
+
+use crate::{
+    Files,
+    checked::{
+        docs,
+        names::{Names, raw_item},
+    },
+    describe,
+    rust::module::{invocation, pretty},
+    words::Words,
+};
+
+const IMPORTS: &str = "use super::*;\n";
+const UNTYPED: &str = "UNTYPED.txt";
+
+struct Context<'a> {
+    names: Names<'a>,
+    descriptors: &'a Descriptors,
+    /// Each enumerator by its name, with all those of its enum.
+    members: HashMap<&'a str, (&'a Member, &'a [Member])>,
+}
+
+pub(crate) fn emit(library: &Library) -> Files {
+    let mut files = Files::default();
+    let Some(descriptors) = &library.descriptors else {
+        return files;
+    };
+    let enums = library.items.iter().filter_map(|item| match &item.kind {
+        Kind::Enum(body) => Some(&body.members[..]),
+        _ => None,
+    });
+    let members = enums.flat_map(|all| all.iter().map(move |each| (&*each.name, (each, all))));
+    let context = Context {
+        names: Names::new(library),
+        descriptors,
+        members: members.collect(),
+    };
+
+    files.add("mod.rs", "//", context.root());
+    for kind in &descriptors.kinds {
+        let name = context.words(&kind.stem).snake();
+        files.add(format!("{name}.rs"), "//", context.kind(kind));
+    }
+    let mut list = format!(
+        "# The attributes of {} that have no typed setter or getter, and why.\n",
+        describe::release(&library.info)
+    );
+    for each in &descriptors.untyped {
+        let reason = each.reason.replace(char::is_control, "?");
+        list += &format!("{}: {reason}\n", each.name);
+    }
+    files.add(UNTYPED, "#", list);
+    files
+}
+
+impl Context<'_> {
+    fn words(&self, stem: &str) -> Words {
+        Words::of(stem, &self.names.library.info.naming)
+    }
+
+    fn type_name(&self, stem: &str) -> Ident {
+        format_ident!("{}", self.words(stem).camel())
+    }
+
+    fn member(&self, name: &str) -> &Member {
+        self.members[name].0
+    }
+
+    /// The first release that knows the enumerator's value, under any name.
+    fn since(&self, name: &str) -> TokenStream {
+        let (member, all) = self.members[name];
+        let twins = all.iter().filter(|other| other.value == member.value);
+        let releases = twins.filter_map(|twin| twin.notes.since.as_deref());
+        version(
+            releases
+                .min_by_key(|release| version_numbers(release))
+                .unwrap_or_default(),
+        )
+    }
+
+    fn root(&self) -> String {
+        let (info, descriptors) = (&self.names.library.info, self.descriptors);
+        let mut about = vec![
+            String::new(),
+            format!(
+                " These items were generated from {}.",
+                describe::release(info)
+            ),
+            String::new(),
+            " # Attributes without a typed form".to_owned(),
+        ];
+        let untyped = descriptors.untyped.iter();
+        about.extend(untyped.map(|u| format!(" - `{}`: {}.", u.name, describe::plain(&u.reason))));
+        let sys = format_ident!("{}", info.name);
+        let modules = descriptors.kinds.iter().map(|k| self.names.local(&k.stem));
+        let mut sections = vec![pretty(quote! {
+            #(#![doc = #about])*
+            #![allow(deprecated)]
+
+            use crate::{Result, checked, descriptor::{self, Attribute}};
+            use core::ffi::*;
+            use dnnbind_sys::{Version, #sys as sys};
+            #(mod #modules; pub use #modules::*;)*
+        })];
+
+        let families = descriptors.kinds.iter().flat_map(|kind| &kind.family);
+        for family in families.collect::<BTreeSet<_>>() {
+            let name = self.type_name(family);
+            let about = docs(&["A finalized descriptor of any kind that converts into it.".into()]);
+            sections.push(invocation(
+                "descriptor::finalized",
+                quote!(#about pub struct #name;),
+            ));
+        }
+        let tags = descriptors.tags.iter();
+        sections.push(
+            tags.filter_map(|tag| self.element_declaration(tag))
+                .collect(),
+        );
+        sections.join("\n")
+    }
+
+    fn kind(&self, kind: &DescriptorKind) -> String {
+        let (name, raw) = (self.type_name(&kind.stem), raw_item(&kind.name));
+        let (builder, alias) = (format_ident!("{name}Builder"), &kind.name);
+        let about = docs(&[format!(
+            "A finalized `{alias}`.{}",
+            describe::history(&self.member(alias).notes)
+        )]);
+        let since = self.since(alias);
+        let family = kind.family.iter().map(|family| self.type_name(family));
+        let mut sections = vec![
+            IMPORTS.to_owned(),
+            invocation(
+                "descriptor::finalized",
+                quote!(#about #[doc(alias = #alias)] pub struct #name;),
+            ),
+            invocation(
+                "descriptor::builder",
+                quote!(#[builds(#name, #raw, #since)] #(#[family(#family)])* pub struct #builder;),
+            ),
+        ];
+
+        let (mut constants, mut setters, mut getters) = (Vec::new(), Vec::new(), Vec::new());
+        for attribute in &kind.attributes {
+            constants.push(self.constant(attribute));
+            setters.extend(self.setters(attribute));
+            getters.extend(self.getters(attribute));
+        }
+        sections.push(pretty(quote!(#(#constants)*)));
+        for (owner, methods) in [(builder, setters), (name, getters)] {
+            if !methods.is_empty() {
+                sections.push(pretty(quote!(impl #owner { #(#methods)* })));
+            }
+        }
+        sections.join("\n")
+    }
+}
+
+fn version(release: &str) -> TokenStream {
+    let numbers = version_numbers(release).map(Literal::u32_unsuffixed);
+    quote!(Version::new(#(#numbers),*))
+}

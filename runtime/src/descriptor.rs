@@ -1,0 +1,439 @@
+//! What the generated `backend` module is built from.
+//!
+//! cuDNN checks neither the kind of a descriptor that it is given nor, for text, the type of an
+//! attribute. Soundness therefore rests on the generated code, which alone calls these functions.
+
+use std::{
+    ffi::c_char,
+    fmt,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+
+use dnnbind_sys::{Version, cudnn as sys};
+
+use crate::{
+    Error, Result,
+    call::padded,
+    checked::{self, BackendAttributeName, BackendAttributeType, BackendDescriptor},
+    error::require,
+};
+
+/// The room offered to a getter that tells no count in advance. Those for knobs never do.
+const ROOM: usize = 128;
+
+/// Descriptors on different threads can share a parent, and reading one can change it.
+fn turn() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn require_version(what: impl fmt::Display, needed: Version) -> Result<()> {
+    match sys::LIBRARY.load()?.version() {
+        Some(found) if found < needed => Err(Error::NeedsVersion {
+            what: what.to_string(),
+            needed,
+            found,
+        }),
+        _ => Ok(()),
+    }
+}
+
+/// cuDNN's reasons do not say which attribute or kind they are about.
+fn naming(what: impl fmt::Display) -> impl FnOnce(Error) -> Error {
+    move |mut error| {
+        if let Error::Cudnn { reason, .. } = &mut error {
+            *reason = match reason.is_empty() {
+                true => what.to_string(),
+                false => format!("{what}: {reason}"),
+            };
+        }
+        error
+    }
+}
+
+/// The type of an attribute's elements.
+///
+/// # Safety
+/// `Raw` must have the layout that `TAG` stands for, and any bits must be a value of it.
+pub(crate) unsafe trait Element: Copy {
+    const TAG: sys::cudnnBackendAttributeType_t;
+    type Raw: Copy + Default;
+
+    /// Nothing for a value that cuDNN must not be given.
+    fn encode(self) -> Option<Self::Raw>;
+    fn decode(raw: Self::Raw) -> Self;
+}
+
+/// Ties a Rust type to its tag.
+macro_rules! element {
+    (plain $ty:ty = $tag:path) => {
+        $crate::descriptor::element!($ty = $tag, $ty, Some, core::convert::identity);
+    };
+    (member $ty:ty = $tag:path) => {
+        $crate::descriptor::element!(
+            $ty = $tag,
+            $ty,
+            |value| $crate::call::OpenEnum::is_member(value).then_some(value),
+            core::convert::identity
+        );
+    };
+    (flag $ty:ty = $tag:path) => {
+        $crate::descriptor::element!($ty = $tag, u8, |value| Some(u8::from(value)), |raw| raw
+            != 0);
+    };
+    ($ty:ty = $tag:path, $raw:ty, $encode:expr, $decode:expr) => {
+        // SAFETY: the IR gives the tag this C type, and it is a number, a pointer or made of those.
+        unsafe impl $crate::descriptor::Element for $ty {
+            const TAG: dnnbind_sys::cudnn::cudnnBackendAttributeType_t = $tag;
+            type Raw = $raw;
+
+            fn encode(self) -> Option<$raw> {
+                ($encode)(self)
+            }
+
+            fn decode(raw: $raw) -> Self {
+                ($decode)(raw)
+            }
+        }
+    };
+}
+pub(crate) use element;
+
+/// An attribute, and what is checked before cuDNN sees it.
+#[derive(Clone, Copy)]
+pub(crate) struct Attribute {
+    name: sys::cudnnBackendAttributeName_t,
+    since: Version,
+    least: usize,
+    most: usize,
+    several_since: Version,
+}
+
+impl Attribute {
+    /// One of one element.
+    pub const fn new(name: sys::cudnnBackendAttributeName_t, since: Version) -> Self {
+        Self {
+            name,
+            since,
+            least: 1,
+            most: 1,
+            several_since: since,
+        }
+    }
+
+    pub const fn count(self, least: usize, most: usize) -> Self {
+        Self {
+            least,
+            most,
+            ..self
+        }
+    }
+
+    pub const fn several_since(self, several_since: Version) -> Self {
+        Self {
+            several_since,
+            ..self
+        }
+    }
+
+    fn check_count(self, count: usize) -> Result<()> {
+        let Self {
+            name, least, most, ..
+        } = self;
+        require!(
+            count >= least,
+            "{name} has {count} elements, and must have at least {least}"
+        );
+        require!(
+            count <= most,
+            "{name} has {count} elements, and may have at most {most}"
+        );
+        if count > 1 {
+            require_version(
+                format_args!("{name} with several elements"),
+                self.several_since,
+            )?;
+        }
+        Ok(())
+    }
+
+    /// The one element of an attribute that was read.
+    pub fn only<T>(self, values: Vec<T>) -> Result<T> {
+        let first = values.into_iter().next();
+        first.ok_or_else(|| Error::InvalidArgument(format!("{} is not set", self.name)))
+    }
+}
+
+/// A descriptor, and all that cuDNN may have kept a pointer to.
+pub(crate) struct Object {
+    // Fields drop in this order, so the descriptor goes before what it points to.
+    descriptor: BackendDescriptor,
+    kind: sys::cudnnBackendDescriptorType_t,
+    held: Vec<Arc<Object>>,
+    texts: Vec<Vec<c_char>>,
+}
+
+// SAFETY: safe code reaches the descriptor behind a shared reference only while it has its `turn`.
+// The functions of `checked` that take one are all unsafe.
+unsafe impl Sync for Object {}
+
+impl fmt::Debug for Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.descriptor.as_raw().fmt(f)
+    }
+}
+
+/// A finalized descriptor.
+pub(crate) trait Finalized {
+    fn object(&self) -> &Arc<Object>;
+}
+
+impl<T: Finalized> Finalized for &T {
+    fn object(&self) -> &Arc<Object> {
+        T::object(self)
+    }
+}
+
+/// A finalized descriptor of one kind.
+pub(crate) trait Kind {
+    fn create() -> Result<Object>;
+    fn wrap(object: Object) -> Self;
+}
+
+impl Object {
+    pub fn create(kind: sys::cudnnBackendDescriptorType_t, since: Version) -> Result<Self> {
+        require_version(kind, since)?;
+        let made =
+            checked::backend_create_descriptor(checked::BackendDescriptorType::from_raw(kind));
+        Ok(Self {
+            descriptor: made.map_err(naming(kind))?,
+            kind,
+            held: Vec::new(),
+            texts: Vec::new(),
+        })
+    }
+
+    pub fn descriptor(&self) -> &BackendDescriptor {
+        &self.descriptor
+    }
+
+    /// # Safety
+    /// As for a builder's `finalize`.
+    pub unsafe fn finalize(self) -> Result<Self> {
+        // SAFETY: the descriptors that it points to are held, and the caller answers for the rest.
+        unsafe { checked::backend_finalize(&self.descriptor) }.map_err(naming(self.kind))?;
+        Ok(self)
+    }
+
+    pub fn set<T: Element>(self, attribute: Attribute, values: &[T]) -> Result<Self> {
+        let raw: Option<Vec<_>> = values.iter().map(|value| value.encode()).collect();
+        let raw = raw.ok_or_else(|| {
+            let name = attribute.name;
+            Error::InvalidArgument(format!("{name} is not among the constants of its type"))
+        })?;
+        self.write(attribute, T::TAG, &padded(&raw), raw.len())?;
+        Ok(self)
+    }
+
+    pub fn set_text(mut self, attribute: Attribute, text: &str) -> Result<Self> {
+        let name = attribute.name;
+        require!(!text.contains('\0'), "{name} has a NUL inside its text");
+        let text: Vec<_> = text.bytes().chain([0]).map(|byte| byte as c_char).collect();
+        self.write(attribute, c_char::TAG, &text, text.len())?;
+        self.texts.push(text);
+        Ok(self)
+    }
+
+    pub fn set_objects(mut self, attribute: Attribute, values: &[impl Finalized]) -> Result<Self> {
+        let objects = || values.iter().map(Finalized::object);
+        self.held.extend(objects().cloned());
+        let raw: Vec<_> = objects().map(|each| each.descriptor.as_raw()).collect();
+        self.write(
+            attribute,
+            sys::CUDNN_TYPE_BACKEND_DESCRIPTOR,
+            &padded(&raw),
+            raw.len(),
+        )?;
+        Ok(self)
+    }
+
+    fn write<R>(
+        &self,
+        attribute: Attribute,
+        tag: sys::cudnnBackendAttributeType_t,
+        buffer: &[R],
+        count: usize,
+    ) -> Result<()> {
+        require_version(attribute.name, attribute.since)?;
+        attribute.check_count(count)?;
+        let _turn = turn();
+        // SAFETY: the buffer holds `count` elements of the type and kind that the attribute has.
+        // Descriptors among them are held, and other pointers come only through unsafe setters.
+        unsafe {
+            checked::backend_set_attribute(
+                &self.descriptor,
+                BackendAttributeName::from_raw(attribute.name),
+                BackendAttributeType::from_raw(tag),
+                count as i64,
+                buffer.as_ptr().cast(),
+            )
+        }
+        .map_err(naming(attribute.name))
+    }
+
+    pub fn get<T: Element>(&self, attribute: Attribute) -> Result<Vec<T>> {
+        let room = self.room(attribute, T::TAG)?;
+        let mut buffer = padded(&vec![T::Raw::default(); room]);
+        let count = self.read(attribute, T::TAG, buffer.as_mut_ptr(), room)?;
+        buffer.truncate(count.min(room));
+        Ok(buffer.into_iter().map(T::decode).collect())
+    }
+
+    pub fn get_text(&self, attribute: Attribute) -> Result<String> {
+        let text = self.get::<c_char>(attribute)?.into_iter();
+        let bytes = text.map(|letter| letter.to_ne_bytes()[0]);
+        String::from_utf8(bytes.take_while(|byte| *byte != 0).collect())
+            .map_err(|_| Error::InvalidArgument(format!("{} is not UTF-8", attribute.name)))
+    }
+
+    /// cuDNN fills descriptors that the caller has made. They may then point into this one.
+    pub fn get_objects<T: Kind>(self: &Arc<Self>, attribute: Attribute) -> Result<Vec<T>> {
+        let tag = sys::CUDNN_TYPE_BACKEND_DESCRIPTOR;
+        let room = self.room(attribute, tag)?;
+        let mut made = (0..room).map(|_| T::create()).collect::<Result<Vec<_>>>()?;
+        let mut raw: Vec<_> = made.iter().map(|each| each.descriptor.as_raw()).collect();
+        made.truncate(self.read(attribute, tag, raw.as_mut_ptr(), room)?);
+        let finish = |mut object: Self| {
+            object.held.push(self.clone());
+            T::wrap(object)
+        };
+        Ok(made.into_iter().map(finish).collect())
+    }
+
+    /// How many elements to ask for.
+    fn room(&self, attribute: Attribute, tag: sys::cudnnBackendAttributeType_t) -> Result<usize> {
+        require_version(attribute.name, attribute.since)?;
+        if attribute.most < ROOM {
+            return Ok(attribute.most);
+        }
+        // A failure that is more than a refusal to tell will come again with the real call.
+        match self.read(attribute, tag, std::ptr::null_mut::<u8>(), 0) {
+            Ok(0) | Err(_) => Ok(ROOM),
+            told => told,
+        }
+    }
+
+    fn read<R>(
+        &self,
+        attribute: Attribute,
+        tag: sys::cudnnBackendAttributeType_t,
+        buffer: *mut R,
+        room: usize,
+    ) -> Result<usize> {
+        let _turn = turn();
+        // SAFETY: both callers have `room` elements of the type and kind that the attribute has,
+        // and all that the descriptor points to is held or was vouched for.
+        let count = unsafe {
+            checked::backend_get_attribute(
+                &self.descriptor,
+                BackendAttributeName::from_raw(attribute.name),
+                BackendAttributeType::from_raw(tag),
+                room as i64,
+                buffer.cast(),
+            )
+        };
+        Ok(usize::try_from(count.map_err(naming(attribute.name))?).unwrap_or(0))
+    }
+}
+
+/// Declares a finalized descriptor of one kind, or of any in a family.
+macro_rules! finalized {
+    ($(#[$attribute:meta])* pub struct $name:ident;) => {
+        $(#[$attribute])*
+        #[derive(Clone, Debug)]
+        pub struct $name(pub(super) std::sync::Arc<$crate::descriptor::Object>);
+
+        impl $name {
+            /// The descriptor, for the functions of [`checked`](crate::checked). They take no lock, so
+            /// no other thread may use it meanwhile, unless cuDNN's manual allows that.
+            pub fn as_checked(&self) -> &$crate::checked::BackendDescriptor {
+                self.0.descriptor()
+            }
+
+            /// The raw descriptor, which stays owned by this one and its clones.
+            pub fn as_raw(&self) -> dnnbind_sys::cudnn::cudnnBackendDescriptor_t {
+                self.as_checked().as_raw()
+            }
+        }
+
+        impl $crate::descriptor::Finalized for $name {
+            fn object(&self) -> &std::sync::Arc<$crate::descriptor::Object> {
+                &self.0
+            }
+        }
+    };
+}
+pub(crate) use finalized;
+
+/// Declares the builder of a kind, and its conversion to the kind's family.
+macro_rules! builder {
+    (
+        #[builds($name:ident, $kind:path, $since:expr)]
+        $(#[family($family:ident)])?
+        pub struct $builder:ident;
+    ) => {
+        #[doc = concat!("A [`", stringify!($name), "`] whose attributes are being set.")]
+        #[derive(Debug)]
+        #[must_use]
+        pub struct $builder($crate::descriptor::Object);
+
+        impl $builder {
+            /// Has cuDNN check the attributes, after which they can be read and not set.
+            ///
+            /// # Safety
+            /// - The attributes must agree with each other as cuDNN's manual asks, and a JSON
+            ///   representation must be one that cuDNN wrote. It checks only some of that.
+            /// - No other thread may meanwhile use the descriptors that this one was given,
+            ///   directly or through others.
+            pub unsafe fn finalize(self) -> $crate::Result<$name> {
+                // SAFETY: as the caller promises.
+                unsafe { self.0.finalize() }.map($crate::descriptor::Kind::wrap)
+            }
+
+            /// The descriptor, to set an attribute that has no typed form.
+            pub fn as_checked(&self) -> &$crate::checked::BackendDescriptor {
+                self.0.descriptor()
+            }
+        }
+
+        impl $name {
+            /// Starts one, with no attribute set.
+            pub fn builder() -> $crate::Result<$builder> {
+                <Self as $crate::descriptor::Kind>::create().map($builder)
+            }
+        }
+
+        impl $crate::descriptor::Kind for $name {
+            fn create() -> $crate::Result<$crate::descriptor::Object> {
+                $crate::descriptor::Object::create($kind, $since)
+            }
+
+            fn wrap(object: $crate::descriptor::Object) -> Self {
+                Self(std::sync::Arc::new(object))
+            }
+        }
+
+        $(impl From<$name> for $family {
+            fn from(member: $name) -> Self {
+                Self(member.0)
+            }
+        }
+
+        impl From<&$name> for $family {
+            fn from(member: &$name) -> Self {
+                Self(member.0.clone())
+            }
+        })?
+    };
+}
+pub(crate) use builder;
