@@ -35,6 +35,14 @@ pub enum Error {
     },
     /// An argument was refused before it reached cuDNN.
     InvalidArgument(String),
+    /// cuDNN has no engine for a step of a graph, within the limits given.
+    #[non_exhaustive]
+    NoEngine {
+        /// The operations and their tensors.
+        step: String,
+        /// Why the engines that came near were passed over.
+        reason: String,
+    },
     /// The CUDA driver returned a failure.
     #[cfg(feature = "safe")]
     Driver(cudarc::driver::DriverError),
@@ -71,6 +79,7 @@ impl fmt::Display for Error {
                 found,
             } => write!(f, "{what} needs cuDNN {needed} or later, found {found}"),
             Self::InvalidArgument(message) => f.write_str(message),
+            Self::NoEngine { step, reason } => write!(f, "no engine fits {step}: {reason}"),
             #[cfg(feature = "safe")]
             Self::Driver(error) => write!(f, "the CUDA driver failed: {error}"),
         }

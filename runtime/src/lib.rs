@@ -4,6 +4,7 @@
 //! | --- | --- |
 //! | the items here | safe operations on [cudarc](https://docs.rs/cudarc)'s buffers and streams |
 //! | [`backend`] | the graph API's descriptors, with typed attributes; it needs no cudarc |
+//! | [`graph`] | whole computations through cuDNN's graph API: fused, tuned and safe |
 //! | [`checked`] | every cuDNN function, with `Result`s and owning types; it needs no cudarc |
 //! | [`sys`] | the raw bindings, and the loader |
 //!
@@ -45,6 +46,8 @@ mod call;
 pub mod checked;
 mod descriptor;
 mod error;
+#[cfg(feature = "safe")]
+pub mod graph;
 #[cfg(feature = "safe")]
 mod safe;
 

@@ -21,9 +21,9 @@ use crate::{
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct Convolution {
-    window: Window,
+    pub(crate) window: Window,
     groups: usize,
-    mode: ConvolutionMode,
+    pub(crate) mode: ConvolutionMode,
     math: Option<MathType>,
     pub(super) search: Search,
     pub(super) workspace_limit: usize,
@@ -125,7 +125,13 @@ impl Convolution {
         input.reshaped(&[&[x[0], w[0]], &space[..]].concat())
     }
 
-    fn math_for(&self, data: DataType, filter: &Layout) -> MathType {
+    /// Whether any of the settings that only concern the choice of algorithm was changed.
+    pub(crate) fn steers_the_search(&self) -> bool {
+        let of = |each: &Self| (each.search, each.workspace_limit, each.deterministic);
+        of(self) != of(&Self::new())
+    }
+
+    pub(crate) fn math_for(&self, data: DataType, filter: &Layout) -> MathType {
         // cuDNN's tensor-core kernels take narrow groups in bundles. Where the last one is not
         // full, they read and write outside the tensors (seen in 9.14 and 9.19).
         let width = filter.shape()[1].min(filter.shape()[0] / self.groups);

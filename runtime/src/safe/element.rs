@@ -27,6 +27,25 @@ macro_rules! elements {
 }
 elements!(f16: HALF, bf16: BFLOAT16, f32: FLOAT, f64: DOUBLE);
 
+/// The Rust name of an element type.
+pub(crate) fn name(data: DataType) -> &'static str {
+    match data {
+        DataType::HALF => "f16",
+        DataType::BFLOAT16 => "bf16",
+        DataType::DOUBLE => "f64",
+        _ => "f32",
+    }
+}
+
+/// The bytes of an element.
+pub(crate) fn size(data: DataType) -> usize {
+    match data {
+        DataType::HALF | DataType::BFLOAT16 => 2,
+        DataType::DOUBLE => 8,
+        _ => 4,
+    }
+}
+
 pub(crate) fn compute_type(data: DataType) -> DataType {
     match data {
         DataType::DOUBLE => DataType::DOUBLE,

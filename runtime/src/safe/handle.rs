@@ -2,7 +2,10 @@
 
 use std::{cell::RefCell, fmt, mem, ptr, sync::Arc, time::Duration};
 
-use cudarc::driver::{self, CudaContext, CudaSlice, CudaStream, sys::CUevent_flags};
+use cudarc::driver::{
+    self, CudaContext, CudaSlice, CudaStream,
+    sys::{CUevent_flags, CUstreamCaptureStatus},
+};
 
 use super::{algorithms::Choices, spare_handles};
 use crate::{Result, checked, error::require};
@@ -13,7 +16,7 @@ use crate::{Result, checked, error::require};
 /// `Cudnn` can move to another thread but cannot be shared: give each thread its own.
 /// Dropping it waits for the stream.
 pub struct Cudnn {
-    pub(super) handle: checked::Handle,
+    pub(crate) handle: checked::Handle,
     /// Scratch memory on `stream`. It only grows.
     pub(super) workspace: RefCell<Option<CudaSlice<u8>>>,
     pub(super) choices: RefCell<Choices>,
@@ -99,8 +102,19 @@ impl Cudnn {
     }
 
     /// Makes the handle's context current, as every call that takes the handle needs.
-    pub(super) fn bind(&self) -> Result<()> {
+    pub(crate) fn bind(&self) -> Result<()> {
         Ok(self.stream.context().bind_to_thread()?)
+    }
+
+    /// The same, for work on borrowed memory, which a CUDA graph could outlive.
+    pub(crate) fn bind_uncaptured(&self) -> Result<()> {
+        // Asking makes the context current.
+        require!(
+            self.stream.capture_status()? == CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE,
+            "the stream is being captured into a CUDA graph, which could outlive this call's memory; \
+             end the capture first, or use `graph::Bound::capture` or `checked`"
+        );
+        Ok(())
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::{ffi::c_void, ptr, sync::Arc};
 
-use cudarc::driver::{CudaStream, DevicePtrMut, SyncOnDrop, sys::CUstreamCaptureStatus};
+use cudarc::driver::{CudaStream, DevicePtrMut, SyncOnDrop};
 
 use super::{Buffer, BufferMut, Cudnn, Element, Input, Output, element::Factor, handle};
 use crate::{Result, checked::TensorDescriptor, error::require};
@@ -34,14 +34,7 @@ pub(crate) struct Target {
 
 impl<'a> Launch<'a> {
     pub fn new(cudnn: &'a Cudnn) -> Result<Self> {
-        cudnn.bind()?;
-        // A graph would outlive the borrows, and the workspace that its user cannot see.
-        require!(
-            cudnn.stream().capture_status()?
-                == CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE,
-            "the stream is being captured into a CUDA graph, which could outlive this call's memory; \
-             end the capture first, or use `checked`"
-        );
+        cudnn.bind_uncaptured()?;
         Ok(Self {
             cudnn,
             guards: Vec::new(),
@@ -137,13 +130,15 @@ impl<'a> Launch<'a> {
 
 impl Drop for Launch<'_> {
     fn drop(&mut self) {
-        let stream = self.cudnn.stream();
-        for home in &self.homes {
-            if let Err(error) = home.join(stream) {
-                // Waiting here also keeps the buffer from being freed too early.
-                stream.context().record_err(stream.synchronize());
-                stream.context().record_err::<()>(Err(error));
-            }
-        }
+        (self.homes.iter()).for_each(|home| hold_back(home, self.cudnn.stream()));
+    }
+}
+
+/// Keeps `home` from freeing a buffer before the work now on `stream` has finished.
+pub(crate) fn hold_back(home: &CudaStream, stream: &CudaStream) {
+    if let Err(error) = home.join(stream) {
+        // Waiting here does as well.
+        stream.context().record_err(stream.synchronize());
+        stream.context().record_err::<()>(Err(error));
     }
 }

@@ -1,6 +1,6 @@
 //! Where a tensor's elements lie in its buffer.
 
-use std::fmt;
+use std::{cmp::Reverse, fmt};
 
 use crate::{
     Result,
@@ -85,19 +85,24 @@ impl Layout {
         if channels_last && shape.len() > 1 {
             order[1..].rotate_left(1);
         }
+        Ok(Self {
+            channels_last,
+            ..Self::in_order(shape, &order)?
+        })
+    }
+
+    /// Without gaps, with the dimensions in `order` from the slowest to the fastest.
+    pub(crate) fn in_order(shape: &[usize], order: &[usize]) -> Result<Self> {
         let (mut strides, mut step) = (vec![0; shape.len()], 1usize);
-        for at in order.into_iter().rev() {
-            strides[at] = step;
-            step = step.saturating_mul(shape[at]);
+        for at in order.iter().rev() {
+            strides[*at] = step;
+            step = step.saturating_mul(shape[*at]);
         }
         require!(
             step <= MAX_ELEMENTS,
             "the shape {shape:?} has more than cuDNN's {MAX_ELEMENTS} elements; split it"
         );
-        Ok(Self {
-            channels_last,
-            ..Self::strided(shape, &strides)?
-        })
+        Self::strided(shape, &strides)
     }
 
     /// The size of each dimension.
@@ -120,12 +125,48 @@ impl Layout {
         Self::packed(shape, self.channels_last)
     }
 
+    /// The dimensions from the slowest to the fastest.
+    pub(crate) fn order(&self) -> Vec<usize> {
+        let mut order: Vec<_> = (0..self.rank).collect();
+        // A dimension of size 1 has the stride of the next slower one.
+        order.sort_by_key(|at| (Reverse(self.strides[*at]), self.shape[*at] == 1));
+        order
+    }
+
+    /// The same, but where strides cannot tell, with the channels where `other` has them.
+    pub(crate) fn like(self, other: &Self) -> Self {
+        let channels_last = other.channels_last;
+        Self {
+            channels_last,
+            ..self
+        }
+    }
+
+    pub(crate) fn has_channels_last(&self) -> bool {
+        self.channels_last
+    }
+
+    pub(crate) fn transposed(&self, first: usize, second: usize) -> Result<Self> {
+        let mut other = *self;
+        other.shape.swap(first, second);
+        other.strides.swap(first, second);
+        Self::strided(other.shape(), other.strides())
+    }
+
+    /// With dimensions of size 1 in front, up to `rank`.
+    pub(crate) fn raised(&self, rank: usize) -> Result<Self> {
+        let more = rank.saturating_sub(self.rank);
+        let shape = [&vec![1; more], self.shape()].concat();
+        let strides = [&vec![self.buffer_len; more], self.strides()].concat();
+        Self::strided(&shape, &strides)
+    }
+
     pub(crate) fn is_packed(&self, channels_last: bool) -> bool {
         Self::packed(self.shape(), channels_last).is_ok_and(|packed| self.lies_like(&packed))
     }
 
     /// Whether each element of two tensors of one shape is at the same place.
-    fn lies_like(&self, other: &Self) -> bool {
+    pub(crate) fn lies_like(&self, other: &Self) -> bool {
         (0..self.rank).all(|at| self.shape[at] == 1 || self.strides[at] == other.strides[at])
     }
 

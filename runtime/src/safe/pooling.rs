@@ -17,9 +17,9 @@ use crate::{
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Pooling {
-    mode: PoolingMode,
-    size: Vec<usize>,
-    window: Window,
+    pub(crate) mode: PoolingMode,
+    pub(crate) size: Vec<usize>,
+    pub(crate) window: Window,
 }
 
 impl Pooling {

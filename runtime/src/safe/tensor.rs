@@ -6,23 +6,45 @@ use super::{Element, Layout};
 
 mod sealed {
     // Safe code can implement cudarc's traits to give any address, so they cannot be the bound.
-    pub trait Sealed {}
+    pub trait Sealed {
+        fn bytes(&self) -> super::CudaView<'_, u8>;
+    }
+
+    pub trait SealedMut: Sealed {
+        fn bytes_mut(&mut self) -> super::CudaViewMut<'_, u8>;
+    }
 }
 
 /// Device memory that can be read: a `CudaSlice`, `CudaView` or `CudaViewMut`.
 pub trait Buffer<T>: DevicePtr<T> + sealed::Sealed {}
 
 /// Device memory that can be written: a `CudaSlice` or `CudaViewMut`.
-pub trait BufferMut<T>: DevicePtrMut<T> + sealed::Sealed {}
+pub trait BufferMut<T>: DevicePtrMut<T> + sealed::SealedMut {}
 
-impl<T> sealed::Sealed for CudaSlice<T> {}
-impl<T> sealed::Sealed for CudaView<'_, T> {}
-impl<T> sealed::Sealed for CudaViewMut<'_, T> {}
-impl<T> Buffer<T> for CudaSlice<T> {}
-impl<T> Buffer<T> for CudaView<'_, T> {}
-impl<T> Buffer<T> for CudaViewMut<'_, T> {}
-impl<T> BufferMut<T> for CudaSlice<T> {}
-impl<T> BufferMut<T> for CudaViewMut<'_, T> {}
+macro_rules! buffers {
+    (read $($ty:ty),*) => {$(
+        impl<T> Buffer<T> for $ty {}
+        impl<T> sealed::Sealed for $ty {
+            fn bytes(&self) -> CudaView<'_, u8> {
+                // SAFETY: any memory is bytes.
+                unsafe { self.transmute(self.len() * size_of::<T>()) }.expect(SAME_SIZE)
+            }
+        }
+    )*};
+    (write $($ty:ty),*) => {$(
+        impl<T> BufferMut<T> for $ty {}
+        impl<T> sealed::SealedMut for $ty {
+            fn bytes_mut(&mut self) -> CudaViewMut<'_, u8> {
+                // SAFETY: any memory is bytes, and they are only ever written as elements of `T`.
+                unsafe { self.transmute_mut(self.len() * size_of::<T>()) }.expect(SAME_SIZE)
+            }
+        }
+    )*};
+}
+buffers!(read CudaSlice<T>, CudaView<'_, T>, CudaViewMut<'_, T>);
+buffers!(write CudaSlice<T>, CudaViewMut<'_, T>);
+
+pub(crate) const SAME_SIZE: &str = "a view of as many bytes fits";
 
 /// A tensor that an operation reads. [`Layout::read`] makes one.
 #[derive(Clone, Copy)]

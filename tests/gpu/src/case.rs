@@ -44,22 +44,7 @@ impl<T: Real> Case<'_, T> {
 
     /// A window that fits `shape`.
     pub fn geometry(&mut self, shape: &[usize], most_dilation: usize) -> Geometry {
-        let rng = &mut self.rng;
-        let geometry = loop {
-            let mut draw = |most| shape[2..].iter().map(|_| rng.usize(1..=most)).collect();
-            let (window, stride, dilation): (Vec<_>, _, _) =
-                (draw(4), draw(3), draw(most_dilation));
-            let padding = window.iter().map(|size| rng.usize(..*size)).collect();
-            let geometry = Geometry {
-                window,
-                padding,
-                stride,
-                dilation,
-            };
-            if !geometry.steps(shape).contains(&0) {
-                break geometry;
-            }
-        };
+        let geometry = Geometry::random(&mut self.rng, shape, most_dilation);
         self.note(geometry)
     }
 

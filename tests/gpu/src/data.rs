@@ -136,7 +136,10 @@ fn offsets(layout: &Layout) -> impl Iterator<Item = usize> + '_ {
 
 impl<T: Real> Device<T> {
     pub fn upload(cudnn: &Cudnn, host: &Host, order: Order) -> dnnbind::Result<Self> {
-        let layout = order.layout(&host.shape)?;
+        Self::with_layout(cudnn, host, order.layout(&host.shape)?)
+    }
+
+    pub fn with_layout(cudnn: &Cudnn, host: &Host, layout: Layout) -> dnnbind::Result<Self> {
         let mut memory =
             vec![T::narrow(UNTOUCHED); layout.buffer_len() + TAIL.load(Ordering::Relaxed)];
         for (offset, value) in offsets(&layout).zip(&host.values) {

@@ -1,12 +1,14 @@
 //! Holds the safe layer against plain CPU computations. It needs a GPU, and fails without one.
 //!
-//! `safe-layer` runs all. `safe-layer exact` suits compute-sanitizer: its buffers have no room
-//! to spare, and it measures nothing. `safe-layer edges PROGRAM` checks the example of that name.
+//! `safe-layer` checks the methods of `Cudnn`, and `safe-layer graph CACHE [NAME]...` the graph layer.
+//! With `exact` in front they suit compute-sanitizer: buffers have no room to spare, and no time or
+//! leak is judged. `safe-layer edges PROGRAM` checks the example of that name.
 
 mod case;
 mod convolutions;
 mod data;
 mod edges;
+mod graph;
 mod lifecycle;
 mod operations;
 mod reference;
@@ -91,19 +93,8 @@ impl Report {
     }
 }
 
-fn main() -> Outcome {
-    let arguments: Vec<_> = env::args().skip(1).collect();
-    let exact = match &arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        [] => false,
-        ["exact"] => true,
-        ["edges", example] => return edges::check(example),
-        _ => return Err("usage: safe-layer [exact | edges PROGRAM]".into()),
-    };
-    if exact {
-        data::TAIL.store(0, Ordering::Relaxed);
-    }
-    let cudnn = Cudnn::on_device(0)?;
-    let (mut report, turns) = (Report::default(), if exact { 18 } else { 36 });
+fn methods(cudnn: &Cudnn, exact: bool, report: &mut Report) {
+    let turns = if exact { 18 } else { 36 };
     let alike = [Nchw, Nhwc, Gaps, Reversed].map(|order| [order; 2]);
     let mixed = [
         [Nchw, Nhwc],
@@ -113,20 +104,38 @@ fn main() -> Outcome {
         [Nchw, Reversed],
     ];
     for (seed, orders) in (0..).step_by(1000).zip(alike.into_iter().chain(mixed)) {
-        report.operations::<f16>(&cudnn, orders, seed, turns);
-        report.operations::<bf16>(&cudnn, orders, seed + 100, turns);
-        report.operations::<f32>(&cudnn, orders, seed + 200, turns);
-        report.operations::<f64>(&cudnn, orders, seed + 300, turns);
+        report.operations::<f16>(cudnn, orders, seed, turns);
+        report.operations::<bf16>(cudnn, orders, seed + 100, turns);
+        report.operations::<f32>(cudnn, orders, seed + 200, turns);
+        report.operations::<f64>(cudnn, orders, seed + 300, turns);
     }
-    report.record("bad tensors", refusals::tensors(&cudnn));
-    report.record("bad settings", refusals::settings(&cudnn));
-    report.record("streams", lifecycle::streams(&cudnn));
-    report.record("threads", lifecycle::threads(&cudnn));
-    report.record("contexts", lifecycle::contexts(&cudnn));
-    report.record("views", lifecycle::views(&cudnn));
+    report.record("bad tensors", refusals::tensors(cudnn));
+    report.record("bad settings", refusals::settings(cudnn));
+    report.record("streams", lifecycle::streams(cudnn));
+    report.record("threads", lifecycle::threads(cudnn));
+    report.record("contexts", lifecycle::contexts(cudnn));
+    report.record("views", lifecycle::views(cudnn));
     if !exact {
-        report.record("timing", lifecycle::timing(&cudnn));
-        report.record("leaks", lifecycle::leaks(&cudnn));
+        report.record("timing", lifecycle::timing(cudnn));
+        report.record("leaks", lifecycle::leaks(cudnn));
+    }
+}
+
+fn main() -> Outcome {
+    let arguments: Vec<_> = env::args().skip(1).collect();
+    let arguments: Vec<_> = arguments.iter().map(String::as_str).collect();
+    let exact = arguments.first() == Some(&"exact");
+    if exact {
+        data::TAIL.store(0, Ordering::Relaxed);
+    }
+    let (cudnn, mut report) = (Cudnn::on_device(0)?, Report::default());
+    match &arguments[usize::from(exact)..] {
+        [] => methods(&cudnn, exact, &mut report),
+        ["graph", cache, only @ ..] => graph::all(cache.as_ref(), only, &mut report)?,
+        ["edges", example] => return edges::check(example),
+        _ => {
+            return Err("usage: safe-layer [exact] [graph CACHE [NAME]... | edges PROGRAM]".into());
+        }
     }
 
     let Report {
@@ -138,8 +147,9 @@ fn main() -> Outcome {
     println!(
         "cuDNN {version} on {gpu}: {passed} cases passed, {failed} failed, {declined} declined"
     );
-    match failed {
-        0 => Ok(()),
+    match (passed, failed) {
+        (0, 0) => Err("no case has such a name".into()),
+        (_, 0) => Ok(()),
         _ => Err("some cases failed".into()),
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use dnnbind::{Activation, Reduction};
+use fastrand::Rng;
 
 use crate::data::{Host, positions};
 
@@ -15,6 +16,25 @@ pub struct Geometry {
 }
 
 impl Geometry {
+    /// A window that fits `shape`.
+    pub fn random(rng: &mut Rng, shape: &[usize], most_dilation: usize) -> Self {
+        loop {
+            let mut draw = |most| shape[2..].iter().map(|_| rng.usize(1..=most)).collect();
+            let (window, stride, dilation): (Vec<_>, _, _) =
+                (draw(4), draw(3), draw(most_dilation));
+            let padding = window.iter().map(|size| rng.usize(..*size)).collect();
+            let geometry = Self {
+                window,
+                padding,
+                stride,
+                dilation,
+            };
+            if !geometry.steps(shape).contains(&0) {
+                return geometry;
+            }
+        }
+    }
+
     /// How often the window fits along each spatial dimension of `x`.
     pub fn steps(&self, x: &[usize]) -> Vec<usize> {
         let along = |at: usize| {

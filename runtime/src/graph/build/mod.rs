@@ -1,0 +1,15 @@
+//! Writing a computation down. Nothing here needs cuDNN or a GPU.
+
+mod attention;
+mod graph;
+mod linear;
+mod normalization;
+mod pointwise;
+pub(super) mod program;
+mod reduction;
+mod views;
+
+pub use attention::Attention;
+pub use graph::{Graph, Tensor};
+pub use normalization::BatchNorm;
+pub use pointwise::Operand;

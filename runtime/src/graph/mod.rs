@@ -1,0 +1,33 @@
+//! cuDNN's graph API: write a computation down, plan it once, and run it many times.
+//!
+//! ```no_run
+//! use dnnbind::graph::{Buffers, Graph, Options};
+//! use dnnbind::{Convolution, Cudnn, Layout, half::f16};
+//!
+//! # fn main() -> dnnbind::Result<()> {
+//! let graph = Graph::new();
+//! let x = graph.input::<f16>("x", Layout::nhwc(&[32, 64, 56, 56])?);
+//! let w = graph.input::<f16>("w", Layout::nhwc(&[64, 64, 3, 3])?);
+//! let b = graph.input::<f16>("b", Layout::nhwc(&[1, 64, 1, 1])?);
+//! let same = Convolution::new().padding(&[1, 1]);
+//! graph.output("y", (x.convolution(w, &same) + b).relu());
+//!
+//! let cudnn = Cudnn::on_device(0)?;
+//! let plan = graph.plan(&cudnn, Options::new())?;
+//! let zeros = |name| -> dnnbind::Result<_> {
+//!     Ok(cudnn.stream().alloc_zeros::<f16>(plan.layout(name)?.buffer_len())?)
+//! };
+//! let (x, w, b, mut y) = (zeros("x")?, zeros("w")?, zeros("b")?, zeros("y")?);
+//! let buffers = Buffers::new().read("x", &x).read("w", &w).read("b", &b);
+//! plan.run(&cudnn, buffers.write("y", &mut y))?;
+//! # Ok(())
+//! # }
+//! ```
+
+mod build;
+mod plan;
+mod run;
+
+pub use build::{Attention, BatchNorm, Graph, Operand, Tensor};
+pub use plan::{Choice, Options, Plan, Progress, Step};
+pub use run::{Bound, Buffers};

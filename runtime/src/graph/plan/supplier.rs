@@ -1,0 +1,136 @@
+//! Gets an engine for a recipe: one from earlier, from the cache, by heuristics or by timing.
+
+use std::collections::HashMap;
+
+use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
+
+use super::{
+    Options, Progress, cache,
+    engine::{Engine, Search},
+    options::Rules,
+    recipe::Recipe,
+    tune,
+};
+use crate::{
+    Cudnn, Error, Result,
+    checked::{self, BackendHeurMode as Mode},
+};
+
+pub(super) struct Supplier<'a, 'o> {
+    cudnn: &'a Cudnn,
+    options: Options<'o>,
+    /// The lines of each key that name the GPU and cuDNN.
+    platform: String,
+    /// Refusals too: a network repeats its layers.
+    known: HashMap<String, Result<Engine>>,
+    pub operations: usize,
+    pub operations_done: usize,
+    pub cache_failure: Option<String>,
+}
+
+impl<'a, 'o> Supplier<'a, 'o> {
+    pub fn new(cudnn: &'a Cudnn, options: Options<'o>) -> Result<Self> {
+        let context = cudnn.stream().context();
+        let (name, (major, minor)) = (context.name()?, context.compute_capability()?);
+        let units = context.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
+        let (release, cuda) = (checked::get_version()?, checked::get_cudart_version()?);
+        Ok(Self {
+            cudnn,
+            options,
+            platform: format!(
+                "gpu {name}, sm {major}.{minor}, {units} units\ncudnn {release} for cuda {cuda}\n"
+            ),
+            known: HashMap::new(),
+            operations: 0,
+            operations_done: 0,
+            cache_failure: None,
+        })
+    }
+
+    pub fn rules(&self) -> Rules {
+        self.options.rules
+    }
+
+    pub fn engine(&mut self, recipe: &Recipe, step: &str) -> Result<Engine> {
+        let key = self.platform.clone() + &key(self.rules(), recipe);
+        if let Some(known) = self.known.get(&key) {
+            return known.clone();
+        }
+        let engine = match self.cached(&key) {
+            Some(engine) => Ok(engine),
+            None => (self.search(recipe, step)).inspect(|engine| self.store(&key, engine)),
+        };
+        self.known.insert(key, engine.clone());
+        engine
+    }
+
+    fn cached(&self, key: &str) -> Option<Engine> {
+        let text = cache::load(self.options.cache.as_ref()?, key)?;
+        // SAFETY: the sum shows that this is what `store` wrote, for this GPU and cuDNN.
+        unsafe { Engine::restore(self.cudnn, &text) }.ok()
+    }
+
+    fn store(&mut self, key: &str, engine: &Engine) {
+        let Some(folder) = &self.options.cache else {
+            return;
+        };
+        let text = engine.saved().map_err(std::io::Error::other);
+        if let Err(cause) = text.and_then(|text| cache::store(folder, key, &text)) {
+            let folder = folder.display();
+            (self.cache_failure).get_or_insert(format!("cannot store a plan in {folder}: {cause}"));
+        }
+    }
+
+    fn search(&mut self, recipe: &Recipe, step: &str) -> Result<Engine> {
+        let rules = self.rules();
+        let mut search = Search::new(self.cudnn, recipe, rules).map_err(|error| match error {
+            Error::Cudnn { .. } => Error::NoEngine {
+                step: step.into(),
+                reason: error.to_string(),
+            },
+            other => other,
+        })?;
+        let rounds: &[&[Mode]] = match rules.autotune {
+            true => &[&[Mode::A, Mode::B], &[Mode::FALLBACK]],
+            false => &[&[Mode::A], &[Mode::FALLBACK]],
+        };
+        for modes in rounds {
+            let candidates = search.candidates(modes)?;
+            if rules.autotune && candidates.len() > 1 {
+                let mut report = |candidates_done, best| {
+                    if let Some(report) = &mut self.options.progress {
+                        report(Progress {
+                            step,
+                            operations_done: self.operations_done,
+                            operations: self.operations,
+                            candidates_done,
+                            candidates: candidates.len(),
+                            best,
+                        });
+                    }
+                };
+                match tune::fastest(self.cudnn, recipe, &mut search, &candidates, &mut report)? {
+                    Some(engine) => return Ok(engine),
+                    None => continue,
+                }
+            }
+            for config in &candidates {
+                if let Some(engine) = search.build(config)? {
+                    return Ok(engine);
+                }
+            }
+        }
+        Err(search.no_engine(step))
+    }
+}
+
+/// All but the platform that decides which engine is right. It has no empty line.
+fn key(rules: Rules, recipe: &Recipe) -> String {
+    let limit = (rules.workspace_limit).map_or("any".into(), |bytes| bytes.to_string());
+    format!(
+        "autotune {}, workspace {limit}, deterministic {}, tensor cores {}\n{recipe}",
+        rules.autotune,
+        rules.deterministic,
+        recipe.may_use_tensor_cores(rules.without_tf32),
+    )
+}

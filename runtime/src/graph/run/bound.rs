@@ -1,0 +1,166 @@
+//! A plan together with its buffers, for many runs.
+
+use std::{fmt, ptr, sync::Arc};
+
+use cudarc::driver::{CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtrMut};
+
+use super::{
+    Buffers, Recording,
+    buffers::{self, Borrowed, Bytes},
+    calls::Calls,
+};
+use crate::{
+    Cudnn, Element, Error, Result,
+    error::require,
+    graph::Plan,
+    safe::{
+        element,
+        launch::{Launch, hold_back},
+        tensor::SAME_SIZE,
+    },
+};
+
+/// A [`Plan`] with its buffers, which stay borrowed for as long as this lives.
+///
+/// Between runs, reach them through [`view`](Self::view) and [`view_mut`](Self::view_mut).
+pub struct Bound<'a> {
+    cudnn: &'a Cudnn,
+    plan: &'a Plan,
+    calls: Calls<'a>,
+    recording: Option<Recording>,
+    /// One for each port.
+    buffers: Vec<Borrowed<'a>>,
+    /// The ports whose buffers were lent since the last run. It never outgrows its capacity.
+    lent: Vec<usize>,
+    /// The other streams that buffers will be freed on.
+    homes: Vec<Arc<CudaStream>>,
+    /// Allocated, used and freed on the one stream.
+    _scratch: CudaSlice<u8>,
+}
+
+impl Plan {
+    /// Makes the checks of [`run`](Self::run) once, and allocates the scratch memory.
+    pub fn bind<'a>(&'a self, cudnn: &'a Cudnn, buffers: Buffers<'a>) -> Result<Bound<'a>> {
+        let (stream, mut buffers) = (cudnn.stream(), buffers.for_ports(self)?);
+        let ports = buffers::addresses(self, &mut buffers, &mut Launch::new(cudnn)?)?;
+        // SAFETY: nothing but cuDNN sees it, and that expects no contents.
+        let mut scratch = unsafe { stream.alloc(self.scratch_bytes().max(1)) }?;
+        let address = ptr::without_provenance_mut(scratch.device_ptr_mut(stream).0 as usize);
+        let mut homes = Vec::new();
+        for home in buffers.iter().map(Borrowed::home) {
+            if home != stream && !homes.contains(home) {
+                homes.push(home.clone());
+            }
+        }
+        Ok(Bound {
+            cudnn,
+            plan: self,
+            calls: Calls::new(self, cudnn, &ports, address)?,
+            recording: None,
+            lent: Vec::with_capacity(buffers.len()),
+            buffers,
+            homes,
+            _scratch: scratch,
+        })
+    }
+}
+
+impl Bound<'_> {
+    /// Queues a run. It allocates nothing.
+    pub fn run(&mut self) -> Result<()> {
+        self.cudnn.bind_uncaptured()?;
+        let stream = self.cudnn.stream();
+        for at in self.lent.drain(..) {
+            self.buffers[at].reconcile(stream);
+        }
+        self.homes.iter().try_for_each(|home| stream.join(home))?;
+        // SAFETY: the context is current. The buffers were checked and are still borrowed, and
+        // each is freed on this stream or on one that waits for it below. The plan waits too.
+        let queued = unsafe {
+            match &self.recording {
+                Some(recording) => recording.launch(self.cudnn),
+                None => self.calls.launch(self.cudnn),
+            }
+        };
+        // At each run, since a `Bound` can be forgotten.
+        (self.homes.iter()).for_each(|home| hold_back(home, stream));
+        queued
+    }
+
+    /// Captures the steps in a CUDA graph, which each later [`run`](Self::run) launches in one call.
+    ///
+    /// The graph lives and ends with `self`, so it cannot outlast the buffers. Nothing is run.
+    pub fn capture(&mut self) -> Result<()> {
+        // SAFETY: `of` makes the context current, and only `run` launches the recording.
+        let recording = Recording::of(self.cudnn, || unsafe { self.calls.launch(self.cudnn) })?;
+        self.recording = Some(recording);
+        Ok(())
+    }
+
+    /// Queues the steps on a stream that you are capturing, to mix them with other work.
+    ///
+    /// # Safety
+    /// The graph holds the addresses of the buffers, of this one's scratch memory and of the plan's
+    /// kernels. `self` must live until each launch of it has finished, and you must order those
+    /// launches with all other use of the buffers, of `self` and of its `Cudnn`.
+    pub unsafe fn run_in_capture(&mut self) -> Result<()> {
+        self.cudnn.bind()?;
+        // SAFETY: the context is current, the buffers were checked, and the caller keeps them.
+        unsafe { self.calls.launch(self.cudnn) }
+    }
+
+    /// The buffer of `name`, to read between runs.
+    pub fn view<T: Element>(&mut self, name: &str) -> Result<CudaView<'_, T>> {
+        let buffer = self.lend::<T>(name)?;
+        // SAFETY: these are the type and the length that it had before.
+        let view = unsafe { buffer.view().transmute(buffer.len()) };
+        Ok(view.expect(SAME_SIZE))
+    }
+
+    /// The buffer of `name`, to change between runs. It must have been given with [`Buffers::write`].
+    pub fn view_mut<T: Element>(&mut self, name: &str) -> Result<CudaViewMut<'_, T>> {
+        let buffer = self.lend::<T>(name)?;
+        let len = buffer.len();
+        let Bytes::Exclusive(bytes) = &mut buffer.bytes else {
+            let message = format!("`{name}` was bound with `read`; use `write` to change it");
+            return Err(Error::InvalidArgument(message));
+        };
+        // SAFETY: these are the type and the length that it had before.
+        Ok(unsafe { bytes.transmute_mut(len) }.expect(SAME_SIZE))
+    }
+}
+
+impl<'a> Bound<'a> {
+    fn lend<T: Element>(&mut self, name: &str) -> Result<&mut Borrowed<'a>> {
+        let at = self.plan.port(name)?;
+        let buffer = &mut self.buffers[at];
+        require!(
+            buffer.data == T::DATA_TYPE,
+            "the buffer of `{name}` holds {}, not {}",
+            element::name(buffer.data),
+            element::name(T::DATA_TYPE)
+        );
+        if !self.lent.contains(&at) {
+            // Runs leave cudarc's events alone, which would cost more than the launch itself.
+            buffer.reconcile(self.cudnn.stream());
+            self.lent.push(at);
+        }
+        Ok(buffer)
+    }
+}
+
+impl Drop for Bound<'_> {
+    fn drop(&mut self) {
+        for buffer in &mut self.buffers {
+            buffer.reconcile(self.cudnn.stream());
+        }
+    }
+}
+
+impl fmt::Debug for Bound<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Bound")
+            .field("is_captured", &self.recording.is_some())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,158 @@
+//! The buffers of one run, and the checks that they must pass.
+
+use std::{ffi::c_void, fmt, sync::Arc};
+
+use cudarc::driver::{CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, DeviceSlice};
+
+use crate::{
+    Buffer, BufferMut, Element, Error, Result,
+    checked::DataType,
+    error::require,
+    graph::{Plan, plan::ALIGNMENT},
+    safe::{element, launch::Launch},
+};
+
+/// A buffer for each input and output of a graph, by name.
+#[derive(Default)]
+#[must_use]
+pub struct Buffers<'a>(Vec<(String, Borrowed<'a>)>);
+
+pub(super) struct Borrowed<'a> {
+    pub data: DataType,
+    pub bytes: Bytes<'a>,
+}
+
+pub(super) enum Bytes<'a> {
+    Shared(CudaView<'a, u8>),
+    Exclusive(CudaViewMut<'a, u8>),
+}
+
+impl<'a> Buffers<'a> {
+    /// None yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds an input.
+    pub fn read<T: Element>(self, name: &str, buffer: &'a impl Buffer<T>) -> Self {
+        self.with::<T>(name, Bytes::Shared(buffer.bytes()))
+    }
+
+    /// Adds an output, or an input that is to be changed through [`Bound::view_mut`](super::Bound::view_mut).
+    pub fn write<T: Element>(self, name: &str, buffer: &'a mut impl BufferMut<T>) -> Self {
+        self.with::<T>(name, Bytes::Exclusive(buffer.bytes_mut()))
+    }
+
+    fn with<T: Element>(mut self, name: &str, bytes: Bytes<'a>) -> Self {
+        let data = T::DATA_TYPE;
+        self.0.push((name.into(), Borrowed { data, bytes }));
+        self
+    }
+
+    /// One for each port of `plan`, in its order, of the right type, and writable if need be.
+    pub(super) fn for_ports(self, plan: &Plan) -> Result<Vec<Borrowed<'a>>> {
+        let mut found: Vec<_> = plan.ports.iter().map(|_| None).collect();
+        for (name, buffer) in self.0 {
+            let at = plan.port(&name)?;
+            let (port, given) = (&plan.ports[at], element::name(buffer.data));
+            require!(
+                buffer.data == port.data,
+                "the buffer of `{name}` holds {given}, and the graph has {}",
+                element::name(port.data)
+            );
+            require!(
+                !port.is_output || matches!(buffer.bytes, Bytes::Exclusive(_)),
+                "`{name}` is an output; give its buffer with `write`"
+            );
+            let (len, needed) = (buffer.len(), port.layout.buffer_len());
+            require!(
+                len >= needed,
+                "the buffer of `{name}` has {len} elements, and needs {needed}"
+            );
+            require!(
+                found[at].replace(buffer).is_none(),
+                "`{name}` was given two buffers"
+            );
+        }
+        let missing = |name| Error::InvalidArgument(format!("`{name}` was given no buffer"));
+        let pairs = found.into_iter().zip(&plan.ports);
+        (pairs.map(|(buffer, port)| buffer.ok_or_else(|| missing(&port.name)))).collect()
+    }
+}
+
+/// The address of each port's buffer, which `launch` then vouches for.
+pub(super) fn addresses<'l>(
+    plan: &Plan,
+    buffers: &'l mut [Borrowed],
+    launch: &mut Launch<'l>,
+) -> Result<Vec<*mut c_void>> {
+    let mut spans = Vec::new();
+    for (buffer, port) in buffers.iter_mut().zip(&plan.ports) {
+        let (name, size) = (
+            &port.name,
+            port.layout.buffer_len() * element::size(port.data),
+        );
+        let address = match &mut buffer.bytes {
+            Bytes::Shared(view) => launch.read(name, view, size)?.cast_mut(),
+            Bytes::Exclusive(view) => launch.write(name, view, size)?,
+        };
+        require!(
+            address.addr().is_multiple_of(ALIGNMENT),
+            "the buffer of `{name}` starts {} bytes after a multiple of {ALIGNMENT}; \
+             start its view at such a multiple",
+            address.addr() % ALIGNMENT
+        );
+        spans.push((address, address.addr() + size, port));
+    }
+    // Borrows rule this out, unless a buffer was made from a raw address.
+    for (start, end, output) in spans.iter().filter(|(.., port)| port.is_output) {
+        for (other_start, other_end, other) in &spans {
+            require!(
+                output.name == other.name
+                    || *end <= other_start.addr()
+                    || *other_end <= start.addr(),
+                "the buffers of `{}` and `{}` overlap; an output needs memory of its own",
+                output.name,
+                other.name
+            );
+        }
+    }
+    Ok(spans.iter().map(|(address, ..)| *address).collect())
+}
+
+impl Borrowed<'_> {
+    /// In elements.
+    pub fn len(&self) -> usize {
+        self.view().len() / element::size(self.data)
+    }
+
+    pub fn view(&self) -> CudaView<'_, u8> {
+        match &self.bytes {
+            Bytes::Shared(view) => view.slice(..),
+            Bytes::Exclusive(view) => view.as_view(),
+        }
+    }
+
+    /// The stream that it will be freed on.
+    pub fn home(&self) -> &Arc<CudaStream> {
+        match &self.bytes {
+            Bytes::Shared(view) => DeviceSlice::stream(view),
+            Bytes::Exclusive(view) => DeviceSlice::stream(view),
+        }
+    }
+
+    /// Has `stream` wait for the uses that cudarc knows of, and tells cudarc of those on `stream`.
+    pub fn reconcile(&mut self, stream: &CudaStream) {
+        match &mut self.bytes {
+            Bytes::Shared(view) => drop(view.device_ptr(stream)),
+            Bytes::Exclusive(view) => drop(view.device_ptr_mut(stream)),
+        }
+    }
+}
+
+impl fmt::Debug for Buffers<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names = self.0.iter().map(|(name, _)| name);
+        f.debug_list().entries(names).finish()
+    }
+}

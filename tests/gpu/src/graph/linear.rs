@@ -1,0 +1,190 @@
+//! Convolutions, matrix products and attention.
+
+use dnnbind::{
+    Convolution, Reduction,
+    graph::{Attention, Options},
+};
+
+use super::sheet::Sheet;
+use crate::{
+    Failure, Outcome,
+    data::{Host, Order::*, Real},
+    reference::{self, Geometry},
+};
+
+/// The shape of an input, and a window that fits it.
+pub fn geometry(sheet: &Sheet, channels: usize, most_dilation: usize) -> (Vec<usize>, Geometry) {
+    let space = sheet.pick(&[&[9, 8][..], &[5, 6, 5], &[7, 10], &[17], &[8, 8]]);
+    let shape = [&[sheet.draw(&[1, 2, 3]), channels], space].concat();
+    let geometry = Geometry::random(&mut sheet.rng.borrow_mut(), &shape, most_dilation);
+    (shape, sheet.note(geometry))
+}
+
+fn settings(geometry: &Geometry) -> Convolution {
+    let settings = Convolution::new().padding(&geometry.padding);
+    settings
+        .stride(&geometry.stride)
+        .dilation(&geometry.dilation)
+}
+
+/// Tunes some cases, with an empty cache, so that compute-sanitizer sees every engine run.
+fn check(sheet: &Sheet) -> Result<usize, Failure> {
+    let options = || Options::new().without_tf32();
+    match sheet.draw(&["first", "first", "tuned"]) {
+        "first" => sheet.check_with(options),
+        _ => sheet.check_in(tempfile::tempdir()?.path(), || options().autotune()),
+    }
+}
+
+pub fn convolution<T: Real>(sheet: &Sheet) -> Outcome {
+    let (groups, inputs, outputs) = sheet.pick(&[
+        (1, 3, 5),
+        (1, 16, 8),
+        (3, 4, 4),
+        (2, 8, 16),
+        (16, 4, 4),
+        (8, 1, 1),
+        (2, 64, 64),
+    ]);
+    let (shape, geometry) = geometry(sheet, groups * inputs, 2);
+    let x = sheet.random::<T>(&shape);
+    let w = sheet.random::<T>(&[&[groups * outputs, inputs], &geometry.window[..]].concat());
+    let dy = sheet.random::<T>(&[&[shape[0], w.shape[0]], &geometry.steps(&shape)[..]].concat());
+    let flip = sheet.draw(&[false, false, true]);
+    let [y, dx, dw] = reference::convolution(&geometry, flip, &x, &w, &dy);
+
+    let mut settings = settings(&geometry).groups(groups);
+    if flip {
+        settings = settings.flipped();
+    }
+    let orders = sheet.draw(&[[Nhwc; 3], [Nhwc; 3], [Nchw; 3], [Nhwc, Nchw, Gaps]]);
+    let tx = sheet.input::<T>(&x, orders[0])?;
+    let tw = sheet.input::<T>(&w, orders[1])?;
+    let tdy = sheet.input::<T>(&dy, orders[2])?;
+    sheet.expect::<T>(tx.convolution(tw, &settings), &y, 1.0)?;
+    sheet.expect::<T>(
+        tdy.convolution_backward_data(tw, &x.shape, &settings),
+        &dx,
+        1.0,
+    )?;
+    sheet.expect::<T>(
+        tx.convolution_backward_filter(tdy, &w.shape, &settings),
+        &dw,
+        1.0,
+    )?;
+    check(sheet).map(drop)
+}
+
+/// Convolution, residual, bias and activation. In the layout that cuDNN likes, they are one step.
+pub fn fused<T: Real>(sheet: &Sheet) -> Outcome {
+    let (order, channels) = sheet.pick(&[(Nhwc, 32), (Nchw, 16), (Nhwc, 5), (Nhwc, 16)]);
+    let (shape, geometry) = geometry(sheet, channels, 1);
+    let x = sheet.random::<T>(&shape);
+    let w = sheet.random::<T>(&[&[channels; 2], &geometry.window[..]].concat());
+    let z = sheet.random::<T>(&[&shape[..2], &geometry.steps(&shape)[..]].concat());
+    let bias = sheet.random::<T>(&[&[1, channels], &vec![1; shape.len() - 2][..]].concat());
+    let [y, ..] = reference::convolution(&geometry, false, &x, &w, &z);
+    let sum = y.zip(&z, |y, z| y + z).combine(&bias, |y, b| y + b);
+
+    let input = |host| sheet.input::<T>(host, order);
+    let ours =
+        input(&x)?.convolution(input(&w)?, &settings(&geometry)) + input(&z)? + input(&bias)?;
+    match sheet.draw(&["relu", "leaky"]) {
+        "relu" => sheet.expect::<T>(ours.relu(), &sum.map(|x| x.max(0.0)), 1.5)?,
+        _ => sheet.expect::<T>(ours.leaky_relu(0.5), &sum.map(|x| x.max(x / 2.0)), 1.5)?,
+    }
+    let steps = check(sheet)?;
+    match steps > 1 && channels == 32 && size_of::<T>() == 2 {
+        true => Err(format!("it takes {steps} steps").into()),
+        false => Ok(()),
+    }
+}
+
+pub fn matmul<T: Real>(sheet: &Sheet) -> Outcome {
+    let (left, right): (&[_], &[_]) = sheet.pick(&[
+        (&[][..], &[][..]),
+        (&[3], &[3]),
+        (&[2, 3], &[]),
+        (&[1], &[2]),
+        (&[2, 1], &[1, 3]),
+        (&[2, 3], &[2, 3]),
+    ]);
+    let [m, k, n] = sheet.draw(&[
+        [5, 3, 7],
+        [32, 16, 64],
+        [1, 72, 40],
+        [40, 24, 1],
+        [70, 200, 24],
+    ]);
+    let a = sheet.random::<T>(&[left, &[m, k]].concat());
+    let b = sheet.random::<T>(&[right, &[k, n]].concat());
+    let operand = |host: &Host| {
+        let (row, column) = (host.shape.len() - 2, host.shape.len() - 1);
+        match sheet.draw(&[Some(Nchw), Some(Nchw), None, Some(Gaps)]) {
+            Some(order) => sheet.input::<T>(host, order),
+            None => (sheet.input::<T>(&host.transpose(row, column), Nchw))
+                .map(|tensor| tensor.transpose(row, column)),
+        }
+    };
+    let (mut ours, mut theirs) = (operand(&a)?.matmul(operand(&b)?), a.matmul(&b));
+    if sheet.draw(&[false, true]) {
+        let bias = sheet.random::<T>(&[n]);
+        ours = (ours * 0.5 + sheet.input::<T>(&bias, Nchw)?).relu();
+        theirs = theirs.combine(&bias, |y, b| (y / 2.0 + b).max(0.0));
+    }
+    sheet.expect::<T>(ours, &theirs, 1.5)?;
+    check(sheet).map(drop)
+}
+
+/// With TF32 allowed, and one value on both sides.
+pub fn gram<T: Real>(sheet: &Sheet) -> Outcome {
+    let x = sheet.random::<T>(&[2, 48, 64]);
+    let tensor = sheet.input::<T>(&x, Nchw)?;
+    let slack = (2e-3 / T::TOLERANCE).max(1.0);
+    let theirs = x.matmul(&x.transpose(1, 2));
+    sheet.expect::<T>(tensor.matmul(tensor.transpose(1, 2)), &theirs, slack)?;
+    sheet.check_with(Options::new).map(drop)
+}
+
+pub fn attention<T: Real>(sheet: &Sheet) -> Outcome {
+    let causal = sheet.pick(&[false, true]);
+    let (heads, key_heads) = sheet.pick(&[(2, 2), (4, 2), (3, 1)]);
+    let (queries, keys) = sheet.pick(&[(64, 64), (37, 150), (1, 70), (130, 33), (5, 1)]);
+    let (width, value_width) = sheet.draw(&[(64, 64), (128, 128), (24, 40), (32, 32), (12, 6)]);
+    let (batch, scale) = (sheet.draw(&[1, 2]), sheet.draw(&[None, Some(0.0625)]));
+    let q = sheet.random::<T>(&[batch, heads, queries, width]);
+    let k = sheet.random::<T>(&[batch, key_heads, keys, width]);
+    let v = sheet.random::<T>(&[batch, key_heads, keys, value_width]);
+
+    let for_each_head = |shared: &Host| {
+        Host::from_fn(&[batch, heads, keys, shared.shape[3]], |at| {
+            shared.at(&[at[0], at[1] / (heads / key_heads), at[2], at[3]])
+        })
+    };
+    let products = q.matmul(&for_each_head(&k).transpose(2, 3));
+    let factor = scale.map_or((width as f64).sqrt().recip(), f64::from);
+    let powers = Host::from_fn(&products.shape, |at| match causal && at[3] > at[2] {
+        true => 0.0,
+        false => (products.at(&at) * factor).exp(),
+    });
+    let weights = powers.combine(&powers.reduce(Reduction::Sum, &[3]), |x, sum| x / sum);
+
+    let mut settings = scale.map_or(Attention::new(), |scale| Attention::new().scale(scale));
+    if causal {
+        settings = settings.causal();
+    }
+    let order = sheet.draw(&[Some(Nchw), None, Some(Nchw), None, Some(Gaps)]);
+    let operand = |host: &Host| match order {
+        Some(order) => sheet.input::<T>(host, order),
+        // As a projection leaves them: batch, sequence, heads, width.
+        None => (sheet.input::<T>(&host.transpose(1, 2), Nchw)).map(|x| x.transpose(1, 2)),
+    };
+    let ours = operand(&q)?.attention(operand(&k)?, operand(&v)?, &settings);
+    sheet.expect::<T>(ours, &weights.matmul(&for_each_head(&v)), 1.0)?;
+    let steps = sheet.check_with(|| Options::new().without_tf32())?;
+    let should_fuse = size_of::<T>() == 2 && width % 8 == 0 && order != Some(Gaps) && keys > 1;
+    match should_fuse && steps > 1 {
+        true => Err(format!("it takes {steps} steps").into()),
+        false => Ok(()),
+    }
+}

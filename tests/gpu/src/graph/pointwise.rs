@@ -1,0 +1,230 @@
+//! Every pointwise operation, and random programs of them.
+
+use std::f64::consts::{FRAC_2_PI, SQRT_2};
+
+use dnnbind::{Reduction, graph::Tensor};
+
+use super::{arithmetic::erf, sheet::Sheet};
+use crate::{
+    Outcome,
+    data::{Host, Order::*, Real},
+};
+
+type Ours = for<'g> fn(Tensor<'g>, Tensor<'g>) -> Tensor<'g>;
+
+/// Both operands are between -2 and 2. `scale` brings the first into the function's domain.
+struct Function {
+    name: &'static str,
+    ours: Ours,
+    theirs: fn(f64, f64) -> f64,
+    scale: fn(f64) -> f64,
+}
+
+fn positive(x: f64) -> f64 {
+    x.abs() + 0.25
+}
+
+/// Halves, so that ties and zeros occur.
+fn coarse(x: f64) -> f64 {
+    (x * 2.0).round() / 2.0
+}
+
+fn off_zero(x: f64) -> f64 {
+    positive(x).copysign(x)
+}
+
+/// Clear of the kinks at 0 and 1.25, where a gradient is a matter of convention.
+fn off_kinks(x: f64) -> f64 {
+    coarse(x) + 0.125
+}
+
+fn sigmoid(x: f64) -> f64 {
+    1.0 / (1.0 + (-x).exp())
+}
+
+fn gelu_tanh(x: f64) -> f64 {
+    x * (1.0 + (FRAC_2_PI.sqrt() * (x + 0.044715 * x.powi(3))).tanh()) / 2.0
+}
+
+fn slope(function: impl Fn(f64) -> f64, x: f64) -> f64 {
+    (function(x + 1e-5) - function(x - 1e-5)) / 2e-5
+}
+
+macro_rules! function {
+    ($scale:expr, |$x:ident, $y:pat_param| $ours:expr, $theirs:expr) => {
+        Function {
+            name: stringify!($ours),
+            ours: |$x, $y| $ours,
+            theirs: |$x, $y| $theirs,
+            scale: $scale,
+        }
+    };
+}
+
+macro_rules! activation {
+    ($name:ident, $gradient:ident($($setting:literal)?), |$x:ident| $theirs:expr) => {[
+        function!(|x| x, |$x, _| $x.$name($($setting)?), $theirs),
+        function!(off_kinks, |x, dy| x.$gradient(dy $(, $setting)?), dy * slope(|$x| $theirs, x)),
+    ]};
+}
+
+#[rustfmt::skip]
+fn functions() -> Vec<Function> {
+    let any = |x| x;
+    let plain = [
+        function!(any, |x, _| x.abs(), x.abs()),
+        function!(any, |x, _| x.ceil(), x.ceil()),
+        function!(any, |x, _| x.floor(), x.floor()),
+        function!(any, |x, _| x.exp(), x.exp()),
+        function!(positive, |x, _| x.ln(), x.ln()),
+        function!(positive, |x, _| x.sqrt(), x.sqrt()),
+        function!(positive, |x, _| x.rsqrt(), x.sqrt().recip()),
+        function!(off_zero, |x, _| x.recip(), x.recip()),
+        function!(any, |x, _| x.sin(), x.sin()),
+        function!(any, |x, _| x.cos(), x.cos()),
+        function!(|x| x / 2.0, |x, _| x.tan(), x.tan()),
+        function!(any, |x, _| x.erf(), erf(x)),
+        function!(any, |x, _| -x, -x),
+        function!(any, |x, y| x + y, x + y),
+        function!(any, |x, y| x - y, x - y),
+        function!(any, |x, y| x * y, x * y),
+        function!(off_zero, |x, y| y / x, y / x),
+        function!(off_kinks, |x, y| y % x, y % x),
+        function!(off_kinks, |x, y| y.floor_mod(x), y - (y / x).floor() * x),
+        function!(any, |x, _| 1.5 - x * 0.25, 1.5 - x * 0.25),
+        function!(off_zero, |x, _| 3.0 / x, 3.0 / x),
+        function!(any, |x, y| x.max(y), x.max(y)),
+        function!(any, |x, y| x.min(y), x.min(y)),
+        function!(positive, |x, y| x.pow(y), x.powf(y)),
+        function!(off_zero, |x, y| x.atan2(y), x.atan2(y)),
+        function!(any, |x, y| x.add_square(y), x + y * y),
+        function!(coarse, |x, y| x.eq(y), f64::from(x == y)),
+        function!(coarse, |x, y| x.ne(y), f64::from(x != y)),
+        function!(coarse, |x, y| x.gt(y), f64::from(x > y)),
+        function!(coarse, |x, y| x.ge(y), f64::from(x >= y)),
+        function!(coarse, |x, y| x.lt(y), f64::from(x < y)),
+        function!(coarse, |x, y| x.le(y), f64::from(x <= y)),
+        function!(coarse, |x, y| x.logical_and(y), f64::from(x != 0.0 && y != 0.0)),
+        function!(coarse, |x, y| x.logical_or(y), f64::from(x != 0.0 || y != 0.0)),
+        function!(coarse, |x, _| x.logical_not(), f64::from(x == 0.0)),
+        function!(|x| coarse(x) / 4.0, |x, y| x.select(y, 7.0), if x != 0.0 { y } else { 7.0 }),
+        function!(any, |x, y| x.gt(0.5).select(x, y), if x > 0.5 { x } else { y }),
+    ];
+    let activations = [
+        activation!(relu, relu_backward(), |x| x.max(0.0)),
+        activation!(leaky_relu, leaky_relu_backward(0.25), |x| x.max(0.25 * x)),
+        activation!(clipped_relu, clipped_relu_backward(1.25), |x| x.clamp(0.0, 1.25)),
+        activation!(tanh, tanh_backward(), |x| x.tanh()),
+        activation!(sigmoid, sigmoid_backward(), |x| sigmoid(x)),
+        activation!(elu, elu_backward(0.5), |x| if x > 0.0 { x } else { 0.5 * x.exp_m1() }),
+        activation!(gelu, gelu_backward(), |x| x * (1.0 + erf(x / SQRT_2)) / 2.0),
+        activation!(gelu_tanh, gelu_tanh_backward(), |x| gelu_tanh(x)),
+        activation!(softplus, softplus_backward(1.5), |x| (1.5 * x).exp().ln_1p() / 1.5),
+        activation!(swish, swish_backward(1.5), |x| x * sigmoid(1.5 * x)),
+    ];
+    plain.into_iter().chain(activations.into_iter().flatten()).collect()
+}
+
+pub fn count() -> usize {
+    functions().len()
+}
+
+pub fn function<T: Real>(sheet: &Sheet) -> Outcome {
+    let Function {
+        name,
+        ours,
+        theirs,
+        scale,
+    } = functions().swap_remove(sheet.turn);
+    sheet.note(name);
+    let (shape, order) = (
+        sheet.draw(&[[2, 3, 5, 7], [2, 8, 4, 8]]),
+        sheet.draw(&[Nchw, Nhwc]),
+    );
+    let x = sheet.random::<T>(&shape).map(scale).rounded::<T>();
+    let y = sheet.random::<T>(&shape).map(coarse);
+    let result = ours(sheet.input::<T>(&x, order)?, sheet.input::<T>(&y, order)?);
+    sheet.expect::<T>(result, &x.zip(&y, theirs), 1.0)?;
+    sheet.check()
+}
+
+pub fn index<T: Real>(sheet: &Sheet) -> Outcome {
+    let x = sheet.random::<T>(&[3, 1, 5, 2100][..sheet.pick(&[4, 4, 3, 1])]);
+    let axis = sheet.pick(&[3, 1, 0, 0]);
+    let positions = sheet.input::<T>(&x, sheet.draw(&[Nchw, Nhwc]))?.index(axis);
+    sheet.expect::<f32>(
+        positions,
+        &Host::from_fn(&x.shape, |at| at[axis] as f64),
+        0.0,
+    )?;
+    sheet.check()
+}
+
+/// More rows, and a longer batch, than one dimension of a CUDA grid holds.
+pub fn large<T: Real>(sheet: &Sheet) -> Outcome {
+    let (shape, other): (&[_], &[_]) = sheet.pick(&[
+        (&[1_000_003][..], &[1][..]),
+        (&[70_001, 2, 3], &[70_001, 1, 3]),
+        (&[2, 300_000, 2], &[2, 1, 2]),
+    ]);
+    let (x, y) = (sheet.random::<T>(shape), sheet.random::<T>(other));
+    let sum = sheet.input::<T>(&x, Nchw)? + sheet.input::<T>(&y, Nchw)?;
+    sheet.expect::<T>(sum, &x.combine(&y, |x, y| x + y), 1.0)?;
+    sheet.check()
+}
+
+/// Broadcasts, views and layouts in any order, with values read twice and given out on the way.
+pub fn program<T: Real>(sheet: &Sheet) -> Outcome {
+    let orders = [Nchw, Nhwc, Gaps, Reversed];
+    let below = |end: usize| sheet.rng.borrow_mut().usize(..end);
+    let shape: Vec<_> = (0..=below(6)).map(|_| [1, 2, 3, 8][below(4)]).collect();
+    let mut host = sheet.random::<T>(&sheet.note(shape));
+    let mut tensor = sheet.input::<T>(&host, sheet.draw(&orders))?;
+    for _ in 0..4 {
+        let rank = host.shape.len();
+        let moves = [
+            "add",
+            "add",
+            "subtract",
+            "gate",
+            "transpose",
+            "reshape",
+            "mean",
+            "layout",
+        ];
+        (tensor, host) = match sheet.draw(&moves) {
+            kind @ ("add" | "subtract") => {
+                let size = |own: &usize| [1, if *own == 1 { 2 } else { *own }][below(2)];
+                let shape: Vec<_> = host.shape[below(rank) / 2..].iter().map(size).collect();
+                let other = sheet.random::<T>(&sheet.note(shape));
+                let operand = sheet.input::<T>(&other, sheet.draw(&orders))?;
+                match kind {
+                    "add" => (tensor + operand, host.combine(&other, |a, b| a + b)),
+                    _ => (operand - tensor, host.combine(&other, |a, b| b - a)),
+                }
+            }
+            "gate" => (tensor * tensor.tanh(), host.map(|x| x * x.tanh())),
+            "transpose" => {
+                let (a, b) = sheet.note((below(rank), below(rank)));
+                (tensor.transpose(a, b), host.transpose(a, b))
+            }
+            "reshape" => {
+                let shape: Vec<_> = host.shape.iter().rev().copied().collect();
+                (tensor.reshape(&shape), host.reshape(&shape))
+            }
+            "mean" => {
+                let (kind, axes) = (Reduction::Mean, sheet.note([below(rank)]));
+                (tensor.reduce(kind, &axes), host.reduce(kind, &axes))
+            }
+            _ => (
+                tensor.with_layout(sheet.draw(&orders).layout(&host.shape)?),
+                host,
+            ),
+        };
+        if below(4) == 0 {
+            sheet.expect::<T>(tensor, &host, 2.0)?;
+        }
+    }
+    sheet.expect::<T>(tensor, &host, 2.0)?;
+    sheet.check()
+}
