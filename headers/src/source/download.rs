@@ -26,7 +26,8 @@ pub(super) fn fetch(
     };
     match registry {
         Registry::Pypi => {
-            let archive = pip(package, &wheel.tag, staging).map_err(failed)?;
+            let python = wheel.python.as_deref();
+            let archive = pip(package, &wheel.tag, python, staging).map_err(failed)?;
             eprintln!("Checking and unpacking {label}");
             verify(&archive, &label, &wheel.sha256)?;
             let contents = staging.join("contents");
@@ -49,15 +50,16 @@ pub(super) fn wheel_hash(package: &str, tag: &str, staging: &Path) -> Result<Str
         package: format!("{package} ({tag})"),
         cause,
     };
-    let archive = pip(package, tag, staging).map_err(failed)?;
+    let archive = pip(package, tag, None, staging).map_err(failed)?;
     sha256(&archive).map_err(Error::io(&archive))
 }
 
-fn pip(package: &str, tag: &str, into: &Path) -> Result<PathBuf, String> {
+fn pip(package: &str, tag: &str, python: Option<&str>, into: &Path) -> Result<PathBuf, String> {
     let mut command = Command::new("python3");
     command
         .args(["-m", "pip", "download", "--no-deps", "--no-cache-dir"])
         .args(["--only-binary", ":all:", "--progress-bar", "on"])
+        .args(python.map(|release| format!("--python-version={release}")))
         .args(["--platform", tag, package, "--dest"])
         .arg(into);
     run("pip", &mut command)?;

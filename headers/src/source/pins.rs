@@ -51,6 +51,8 @@ pub(super) enum Registry {
 #[serde(deny_unknown_fields)]
 pub(super) struct Wheel {
     pub tag: String,
+    /// Which wheel, where there is one for each release of Python.
+    pub python: Option<String>,
     pub libraries: Option<String>,
     pub sha256: String,
 }
