@@ -1,0 +1,85 @@
+"""Prints the tables of a saved run, and writes them and the chart beside its JSON file."""
+
+import argparse
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+import chart
+from cases import ATTENTIONS, CASES, CONVOLUTIONS, RESNETS, START, Case
+from results import Entry, Measure, Results, figure, shown
+from targets import Target, Verdict, judge, targets
+
+TIMES: list[tuple[str, Measure, Sequence[Case]]] = [
+    ("convolution + bias + ReLU, us a call", "gpu", CONVOLUTIONS),
+    ("host time, us a call", "host", CONVOLUTIONS),
+    ("attention, us a call", "gpu", ATTENTIONS),
+    ("ResNet-50, us a pass", "gpu", RESNETS),
+    ("building the plans, s", "planning", [START]),
+]
+
+
+def table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [f"| {' | '.join(row)} |" for row in [heads, ["---"] * len(heads), *rows]]
+    return "\n".join(lines) if len(lines) > 2 else ""
+
+
+def grid(
+    results: Results, title: str, columns: dict[str, str], cell: Callable[[Entry], str]
+) -> str:
+    """A row for each contestant and a column for each case, where they have something to show."""
+    cells = {(e.contestant, e.case): cell(e) for e in results.entries if e.case in columns}
+    names = dict.fromkeys(name for (name, _), words in cells.items() if words)
+    cases = list(dict.fromkeys(case for _, case in cells))
+    rows = ([name, *(cells.get((name, case), "") for case in cases)] for name in names)
+    return table([title, *(columns[case] for case in cases)], rows)
+
+
+def times(results: Results, title: str, measure: Measure, cases: Sequence[Case]) -> str:
+    def cell(entry: Entry) -> str:
+        rounds = results.rounds(entry.case, entry.contestant, measure)
+        return shown(figure(rounds)) if rounds else "" if entry.failure is None else "failed"
+
+    return grid(results, title, {case.name: case.title for case in cases}, cell)
+
+
+def accuracy(entry: Entry) -> str:
+    error = "" if entry.error is None else f"{entry.error:.1e}"
+    return error if entry.top1 is None else f"{error} ({entry.top1:.0%})"
+
+
+def verdict_row(target: Target, verdict: Verdict) -> list[str]:
+    ratio = "" if verdict.ratio is None else f"{verdict.ratio:.3f}"
+    interval = "" if verdict.interval is None else "{:.3f} to {:.3f}".format(*verdict.interval)
+    needed = f"{target.sense} {target.bound}"
+    return [target.title, target.case.title, needed, ratio, interval, verdict.word]
+
+
+def publish(results: Results, path: Path) -> bool:
+    """Returns whether nothing failed and no target was missed."""
+    verdicts = [(target, judge(target, results)) for target in targets()]
+    failures = [entry for entry in results.entries if entry.failure is not None]
+    names = {case.name: case.name for case in CASES}
+    sections = [
+        "\n".join(f"- {name}: {value}" for name, value in results.setting.items()),
+        "\n".join(f"- {e.case}, {e.contestant}: {e.note}" for e in results.entries if e.note),
+        grid(results, "relative L2 error (top-1 agreement)", names, accuracy),
+        *(times(results, *each) for each in TIMES),
+        table(
+            ["target", "case", "needed", "measured", "95% interval", "verdict"],
+            (verdict_row(*pair) for pair in verdicts),
+        ),
+        "\n".join(f"- FAILED: {e.case}, {e.contestant}: {e.failure:.300}" for e in failures),
+    ]
+    markdown = "\n\n".join(filter(None, sections))
+    print(markdown)
+    path.with_suffix(".md").write_text(markdown + "\n")
+    path.with_suffix(".svg").write_text(chart.draw(results))
+    return not failures and all(verdict.word in ("met", "not run") for _, verdict in verdicts)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("json", type=Path, help="what bench.py saved")
+    saved = parser.parse_args().json
+    sys.exit(0 if publish(Results.load(saved), saved) else 1)

@@ -1,0 +1,76 @@
+"""What the project promises about speed, and whether a run bears it out."""
+
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from cases import ATTENTIONS, COLD, CONVOLUTIONS, PYTORCH, RESNETS, START, WARM, Case
+from results import Measure, Results, Rounds, figure
+
+
+@dataclass(frozen=True)
+class Target:
+    title: str
+    case: Case
+    # The fastest of them is the one to match.
+    peers: tuple[str, ...]
+    # "at least" bounds their time over ours; "at most" bounds ours over theirs.
+    sense: Literal["at least", "at most"]
+    bound: float
+    ours: str = "dnnbind"
+    measure: Measure = "gpu"
+
+    def ratio(self, ours: Rounds, theirs: Rounds) -> float:
+        share = figure(ours) / figure(theirs)
+        return share if self.sense == "at most" else 1 / share
+
+
+@dataclass(frozen=True)
+class Verdict:
+    word: Literal["met", "MISSED", "FAILED", "not run"]
+    ratio: float | None = None
+    interval: tuple[float, float] | None = None
+
+
+def targets() -> Iterator[Target]:
+    for case in CONVOLUTIONS:
+        yield Target("convolution: speed over cudarc's", case, ("cudarc",), "at least", 4)
+    for case in CONVOLUTIONS:
+        yield Target("convolution: speed over eager PyTorch's", case, ("pytorch",), "at least", 1.3)
+    for case in CONVOLUTIONS:
+        yield Target("convolution: time over the frontend's", case, ("frontend",), "at most", 1.03)
+    for case in ATTENTIONS:
+        peers = ("frontend", *PYTORCH, "pytorch-flash")
+        yield Target("attention: time over the fastest peer's", case, peers, "at most", 1.03)
+    for case in CONVOLUTIONS:
+        title = "host time over the frontend's"
+        yield Target(title, case, ("frontend",), "at most", 0.7, measure="host")
+    for case in RESNETS:
+        title = "ResNet-50 in a CUDA graph: speed over eager PyTorch's"
+        yield Target(title, case, ("pytorch",), "at least", 2, ours="dnnbind-graph")
+    title = "start: speed with a warm cache over tuning"
+    yield Target(title, START, (COLD,), "at least", 5, ours=WARM, measure="planning")
+
+
+def judge(target: Target, results: Results) -> Verdict:
+    names = (target.ours, *target.peers)
+    if any(results.find(target.case.name, name) is None for name in names):
+        return Verdict("not run")
+    ours, *peers = (results.rounds(target.case.name, name, target.measure) for name in names)
+    if not ours or not all(peers):
+        return Verdict("FAILED")
+    theirs = min(peers, key=figure)
+    ratio = target.ratio(ours, theirs)
+    met = ratio <= target.bound if target.sense == "at most" else ratio >= target.bound
+    return Verdict("met" if met else "MISSED", ratio, interval(target, ours, theirs))
+
+
+def interval(target: Target, ours: Rounds, theirs: Rounds) -> tuple[float, float] | None:
+    """The ratio's 95% bootstrap interval. It draws whole rounds, which drift hits alike."""
+    if len(ours) != len(theirs):
+        return None
+    generator = random.Random(0)
+    draws = (generator.choices(range(len(ours)), k=len(ours)) for _ in range(400))
+    ratios = sorted(target.ratio([ours[i] for i in d], [theirs[i] for i in d]) for d in draws)
+    return ratios[10], ratios[-11]
