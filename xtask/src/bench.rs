@@ -3,12 +3,18 @@
 use anyhow::{Result, ensure};
 use dnnbind_headers::Platform;
 
-use crate::{run, system, testing};
+use crate::{run, speed, system, testing};
 
-/// Each is the program `tests/src/bin/bench-NAME.rs`, which fails if it misses its target.
-pub const NAMES: &[&str] = &["call", "build", "generator"];
+const GPU: &str = "gpu";
 
-pub fn run_named(only: Option<&str>) -> Result<()> {
+/// Each but the last is the program `tests/src/bin/bench-NAME.rs`. All fail if they miss a target.
+pub const NAMES: &[&str] = &["call", "build", "generator", GPU];
+
+pub fn run_named(only: Option<&str>, options: &[String]) -> Result<()> {
+    if only == Some(GPU) {
+        return speed::run_here(options);
+    }
+    ensure!(options.is_empty(), "only `bench {GPU}` takes options");
     testing::ensure_supported_host()?;
     system::install(system::for_benchmarks())?;
     testing::fetch(&[Platform::Linux])?;
@@ -18,6 +24,15 @@ pub fn run_named(only: Option<&str>) -> Result<()> {
         .filter(|name| only.is_none_or(|only| only == **name))
     {
         println!("--- {name}");
+        if *name == GPU {
+            if !system::has_gpu() {
+                println!("NOT RUN: it needs an NVIDIA GPU; see `cargo xtask gpu-bundle --bench`");
+            } else if let Err(error) = speed::run_here(options) {
+                eprintln!("{error:#}");
+                missed.push(GPU);
+            }
+            continue;
+        }
         let mut command = testing::cargo("run");
         command.args([
             "--quiet",

@@ -4,6 +4,7 @@
 mod bench;
 mod generate;
 mod pin;
+mod speed;
 mod system;
 mod testing;
 
@@ -46,7 +47,10 @@ enum Task {
     GpuTest,
     /// Put the GPU tests and a run script in a folder, for a machine with no compilers
     GpuBundle {
-        /// The folder [default: target/gpu-bundle]
+        /// Bundle the GPU benchmark instead, for a machine with PyTorch
+        #[arg(long)]
+        bench: bool,
+        /// The folder [default: target/gpu-bundle, or target/gpu-bench]
         #[arg(long, value_name = "DIR")]
         out: Option<PathBuf>,
     },
@@ -55,6 +59,9 @@ enum Task {
         /// One benchmark [default: all]
         #[arg(value_parser = bench::NAMES.to_vec())]
         name: Option<String>,
+        /// Options for the benchmark `gpu`; `-- --help` lists them
+        #[arg(last = true)]
+        options: Vec<String>,
     },
 }
 
@@ -68,8 +75,9 @@ fn main() -> ExitCode {
         Task::Pin { requirement } => pin::pin(&requirement),
         Task::Test => testing::test(),
         Task::GpuTest => testing::gpu_test(),
-        Task::GpuBundle { out } => testing::gpu_bundle(out).map(drop),
-        Task::Bench { name } => bench::run_named(name.as_deref()),
+        Task::GpuBundle { bench: true, out } => speed::bundle(out).map(drop),
+        Task::GpuBundle { bench: false, out } => testing::gpu_bundle(out).map(drop),
+        Task::Bench { name, options } => bench::run_named(name.as_deref(), &options),
     };
     if let Err(error) = result {
         eprintln!("error: {error:#}");

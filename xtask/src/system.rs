@@ -64,6 +64,11 @@ pub fn for_benchmarks() -> Vec<&'static str> {
     [for_generating(), missing_programs(&[("time", &["time"])])].concat()
 }
 
+/// The missing packages among those that building the GPU benchmark needs.
+pub fn for_gpu_benchmark() -> Vec<&'static str> {
+    [for_generating(), missing_programs(&[("g++", &["g++"])])].concat()
+}
+
 fn missing_programs(programs: &[(&str, &[&'static str])]) -> Vec<&'static str> {
     let missing = programs
         .iter()
@@ -127,6 +132,10 @@ pub fn has_cuda_libraries() -> bool {
     known.contains("libcudnn")
         || known.contains("libcublasLt")
         || Path::new("/usr/local/cuda").exists()
+}
+
+pub fn has_gpu() -> bool {
+    succeeds("nvidia-smi", &["-L"])
 }
 
 pub fn succeeds(program: &str, arguments: &[&str]) -> bool {

@@ -5,7 +5,7 @@ use std::{env, path::PathBuf, process::Command};
 use anyhow::{Result, ensure};
 use dnnbind_headers::{Cache, Pin, Platform};
 
-use crate::{root, run, system};
+use crate::{root, run, speed, system};
 
 pub fn test() -> Result<()> {
     ensure_supported_host()?;
@@ -18,7 +18,9 @@ pub fn test() -> Result<()> {
     {
         Cache::open()?.include_dirs(pin)?;
     }
-    fetch_binaries(Pin::for_tests()?, &[Platform::Linux, Platform::Windows])?;
+    let mut extras = Pin::for_tests()?;
+    extras.retain(|pin| pin.name != speed::FRONTEND);
+    fetch_binaries(extras, &[Platform::Linux, Platform::Windows])?;
 
     // Tests whose names hold these words need something that not every distribution has.
     let optional = [
@@ -46,7 +48,7 @@ pub fn test() -> Result<()> {
 
 pub fn gpu_test() -> Result<()> {
     ensure!(
-        system::succeeds("nvidia-smi", &["-L"]),
+        system::has_gpu(),
         "no NVIDIA GPU was found (`nvidia-smi -L` fails), so the GPU tests were not run.\n\
          To run them on another machine, use `cargo xtask gpu-bundle`."
     );
