@@ -3,7 +3,10 @@
 use std::{env, fs, path::PathBuf};
 
 use dnnbind_headers::ir::Target;
-use dnnbind_tests::{Subject, programs, runtime, tools::write};
+use dnnbind_tests::{
+    Subject, programs, runtime,
+    tools::{root, write},
+};
 
 fn main() {
     let folder = PathBuf::from(env::args_os().nth(1).expect("usage: gpu-bundle DIR"));
@@ -33,6 +36,9 @@ fn main() {
         script += &format!("check ./{}\n", test.file_name().unwrap().display());
     }
     runtime::gpu_programs(&folder);
+    for name in ["check_resnet50.py", "cases.py", "resnet.py", "tensors.py"] {
+        fs::copy(root().join("tests/speed").join(name), folder.join(name)).unwrap();
+    }
     script += include_str!("../../programs/rust/checks.sh");
     programs::make_executable(&write(&folder, "run.sh", script + "finish\n"));
 }
