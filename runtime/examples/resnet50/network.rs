@@ -1,0 +1,149 @@
+//! ResNet-50 as one graph in `f16`, with each batch norm folded into its convolution.
+
+use std::{error::Error, fs, path::Path};
+
+use dnnbind::{
+    Convolution, Cudnn, Layout, Pooling,
+    cudarc::driver::CudaSlice,
+    graph::{Buffers, Graph, Tensor},
+    half::{bf16, f16},
+};
+use safetensors::{Dtype, SafeTensors};
+
+type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
+
+/// The height and width of a picture.
+pub const SIDE: usize = 224;
+const BLOCKS: [usize; 4] = [3, 4, 6, 3];
+const EPSILON: f32 = 1e-5;
+
+/// Its graph goes from `images`, in NHWC, to `logits`.
+pub struct Network {
+    pub graph: Graph,
+    weights: Vec<(String, CudaSlice<f16>)>,
+}
+
+impl Network {
+    /// `path` is a safetensors file with torchvision's names.
+    pub fn load(cudnn: &Cudnn, path: &Path, batch: usize) -> Result<Self> {
+        let (bytes, graph) = (fs::read(path)?, Graph::new());
+        let mut layers = Layers {
+            cudnn,
+            graph: &graph,
+            file: SafeTensors::deserialize(&bytes)?,
+            weights: Vec::new(),
+        };
+        let images = graph.input::<f16>("images", Layout::nhwc(&[batch, 3, SIDE, SIDE])?);
+        graph.output("logits", layers.network(images, batch)?);
+        graph.check()?;
+        let weights = layers.weights;
+        Ok(Self { graph, weights })
+    }
+
+    /// The weights, to which a caller adds `images` and `logits`.
+    pub fn buffers(&self) -> Buffers<'_> {
+        let all = self.weights.iter();
+        all.fold(Buffers::new(), |to, (name, values)| to.read(name, values))
+    }
+}
+
+struct Layers<'a> {
+    cudnn: &'a Cudnn,
+    graph: &'a Graph,
+    file: SafeTensors<'a>,
+    weights: Vec<(String, CudaSlice<f16>)>,
+}
+
+impl<'a> Layers<'a> {
+    fn network(&mut self, images: Tensor<'a>, batch: usize) -> Result<Tensor<'a>> {
+        let (stem, bias) = self.convolution(images, "conv1", "bn1", 2)?;
+        let shrink = Pooling::max(&[3, 3]).stride(&[2, 2]).padding(&[1, 1]);
+        let mut x = (stem + bias).relu().pooling(&shrink);
+        for (stage, blocks) in (1..).zip(BLOCKS) {
+            for block in 0..blocks {
+                let stride = if stage > 1 && block == 0 { 2 } else { 1 };
+                x = self.block(x, &format!("layer{stage}.{block}"), stride, block == 0)?;
+            }
+        }
+        let features = x.pooling(&Pooling::average(&[SIDE / 32; 2]));
+        let [weight, bias] = ["fc.weight", "fc.bias"].map(|name| {
+            let (shape, values) = self.read(name)?;
+            self.upload(name, Layout::nchw(&shape)?, &values)
+        });
+        let features = features.reshape(&[batch, features.layout()?.shape()[1]]);
+        Ok(features.matmul(weight?.transpose(0, 1)) + bias?)
+    }
+
+    fn block(&mut self, x: Tensor<'a>, name: &str, stride: usize, widens: bool) -> Result<Tensor<'a>> {
+        let mut layer = |x, conv, norm, stride| {
+            self.convolution(x, &format!("{name}.{conv}"), &format!("{name}.{norm}"), stride)
+        };
+        let mut shortcut = x;
+        if widens {
+            let (y, bias) = layer(x, "downsample.0", "downsample.1", stride)?;
+            shortcut = y + bias;
+        }
+        let (y, bias) = layer(x, "conv1", "bn1", 1)?;
+        let (y, bias) = layer((y + bias).relu(), "conv2", "bn2", stride)?;
+        let (y, bias) = layer((y + bias).relu(), "conv3", "bn3", 1)?;
+        // In this order, cuDNN has precompiled kernels for all four operations.
+        Ok((y + shortcut + bias).relu())
+    }
+
+    /// The convolution with the norm's scale in it, and the bias that is still to be added.
+    fn convolution(
+        &mut self,
+        x: Tensor<'a>,
+        name: &str,
+        norm: &str,
+        stride: usize,
+    ) -> Result<(Tensor<'a>, Tensor<'a>)> {
+        let (shape, filter) = self.read(&format!("{name}.weight"))?;
+        let [outputs, inputs, height, width] = shape[..] else {
+            return Err(format!("{name}.weight has the shape {shape:?}, which is no filter's").into());
+        };
+        let layout = Layout::nhwc(&shape)?;
+        let [gamma, beta, mean, variance] = ["weight", "bias", "running_mean", "running_var"]
+            .map(|part| self.read_vector(&format!("{norm}.{part}"), outputs));
+        let (gamma, mut bias, mean, variance) = (gamma?, beta?, mean?, variance?);
+
+        let (taps, mut folded) = (height * width, Vec::with_capacity(filter.len()));
+        for (at, own) in filter.chunks(inputs * taps).enumerate() {
+            let scale = gamma[at] / (variance[at] + EPSILON).sqrt();
+            bias[at] -= mean[at] * scale;
+            for tap in 0..taps {
+                folded.extend(own[tap..].iter().step_by(taps).map(|value| value * scale));
+            }
+        }
+        let filter = self.upload(name, layout, &folded)?;
+        let bias = self.upload(norm, Layout::nhwc(&[1, outputs, 1, 1])?, &bias)?;
+        let settings = Convolution::new().stride(&[stride; 2]).padding(&[height / 2, width / 2]);
+        Ok((x.convolution(filter, &settings), bias))
+    }
+
+    fn upload(&mut self, name: &str, layout: Layout, values: &[f32]) -> Result<Tensor<'a>> {
+        let halves: Vec<_> = values.iter().copied().map(f16::from_f32).collect();
+        (self.weights).push((name.into(), self.cudnn.stream().clone_htod(&halves)?));
+        Ok(self.graph.input::<f16>(name, layout))
+    }
+
+    fn read_vector(&self, name: &str, len: usize) -> Result<Vec<f32>> {
+        match self.read(name)? {
+            (shape, values) if shape == [len] => Ok(values),
+            (shape, _) => Err(format!("{name} has the shape {shape:?}, and needs [{len}]").into()),
+        }
+    }
+
+    fn read(&self, name: &str) -> Result<(Vec<usize>, Vec<f32>)> {
+        let tensor = (self.file.tensor(name))
+            .map_err(|_| format!("it has no tensor {name}; it must have torchvision's names"))?;
+        let (pairs, quads) = (tensor.data().as_chunks().0, tensor.data().as_chunks().0);
+        let values = match tensor.dtype() {
+            Dtype::F32 => quads.iter().map(|x| f32::from_le_bytes(*x)).collect(),
+            Dtype::F16 => pairs.iter().map(|x| f16::from_le_bytes(*x).into()).collect(),
+            Dtype::BF16 => pairs.iter().map(|x| bf16::from_le_bytes(*x).into()).collect(),
+            other => return Err(format!("{name} holds {other:?}, not F32, F16 or BF16").into()),
+        };
+        Ok((tensor.shape().to_vec(), values))
+    }
+}

@@ -1,0 +1,142 @@
+//! The contestants `dnnbind` and `dnnbind-graph`: a bound plan, and the same in a CUDA graph.
+
+#[path = "../../../runtime/examples/resnet50/network.rs"]
+mod network;
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, anyhow};
+use cudarc::driver::{
+    CudaContext, CudaGraph, CudaStream,
+    sys::{CUgraphInstantiate_flags, CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL},
+};
+use dnnbind::{
+    Convolution, Cudnn, Layout,
+    graph::{Attention, Bound, Buffers, Choice, Graph, Options},
+    half::f16,
+};
+use dnnbind_speed::{CALLS, Case, Job, Work, poison};
+use network::Network;
+
+struct Ours {
+    stream: Arc<CudaStream>,
+    /// A whole batch of calls, as the peers capture theirs. It goes before `bound`.
+    batch: Option<CudaGraph>,
+    bound: Bound<'static>,
+    output: &'static str,
+    planning: Duration,
+    note: String,
+}
+
+/// A job outlives what it borrows only this way, and a worker prepares a handful.
+fn keep<T>(value: T) -> &'static mut T {
+    Box::leak(Box::new(value))
+}
+
+pub fn prepare(case: &Case, in_graph: bool, captured: bool) -> Result<Box<dyn Job>> {
+    let stream = CudaContext::new(0)?.new_stream()?;
+    let cudnn = &*keep(Cudnn::new(stream.clone())?);
+    // Each input's name in the graph, and that of its file.
+    let (graph, mut buffers, inputs, output): (_, _, &[_], _) = match &case.work {
+        Work::Convolution(shape) => {
+            let inputs = &[("x", "x"), ("w", "w"), ("b", "b")];
+            (convolution(shape)?, Buffers::new(), inputs, "y")
+        }
+        Work::Attention(shape) => {
+            let inputs = &[("q", "q"), ("k", "k"), ("v", "v")];
+            (attention(shape)?, Buffers::new(), inputs, "y")
+        }
+        Work::ResNet { batch, weights } => {
+            let network = keep(Network::load(cudnn, weights, *batch).map_err(|e| anyhow!(e))?);
+            (network.graph.clone(), network.buffers(), &[("images", "x")], "logits")
+        }
+    };
+
+    let start = Instant::now();
+    let options = Options::new().autotune().cache(&case.plan_cache);
+    let plan = &*keep(graph.plan(cudnn, options)?);
+    let planning = start.elapsed();
+
+    for (name, file) in inputs {
+        let values = case.input(file, plan.layout(name)?.buffer_len())?;
+        buffers = buffers.read(name, &*keep(stream.clone_htod(&values)?));
+    }
+    let result = keep(stream.alloc_zeros::<f16>(plan.layout(output)?.buffer_len())?);
+    let mut bound = plan.bind(cudnn, buffers.write(output, result))?;
+    let mut batch = None;
+    if captured || in_graph && matches!(case.work, Work::ResNet { .. }) {
+        bound.capture()?;
+    } else if in_graph {
+        stream.begin_capture(CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)?;
+        // SAFETY: the graph is dropped before `bound`, and launched on its stream.
+        let queued = (0..CALLS).try_for_each(|_| unsafe { bound.run_in_capture() });
+        let graph = stream.end_capture(CUgraphInstantiate_flags(0));
+        queued?;
+        batch = Some(graph?.context("nothing was captured")?);
+    }
+
+    if std::env::var_os("STEPS").is_some() { for s in plan.steps() { eprintln!("{:?} {}", s.choice(), s.to_string().split(", from").last().unwrap()); } }
+    let cached = plan.steps().iter().filter(|s| s.choice() == Choice::Cache);
+    Ok(Box::new(Ours {
+        note: format!("{} steps, {} from the cache", plan.steps().len(), cached.count()),
+        stream,
+        batch,
+        bound,
+        output,
+        planning,
+    }))
+}
+
+fn convolution(shape: &dnnbind_speed::Convolution) -> Result<Graph> {
+    let (graph, side, filter) = (Graph::new(), shape.side, shape.filter);
+    let x = graph.input::<f16>("x", Layout::nhwc(&[shape.batch, shape.from, side, side])?);
+    let w = graph.input::<f16>("w", Layout::nhwc(&[shape.to, shape.from, filter, filter])?);
+    let b = graph.input::<f16>("b", Layout::nhwc(&[1, shape.to, 1, 1])?);
+    let same = Convolution::new().padding(&[filter / 2; 2]);
+    graph.output("y", (x.convolution(w, &same) + b).relu());
+    Ok(graph)
+}
+
+fn attention(shape: &dnnbind_speed::Attention) -> Result<Graph> {
+    let graph = Graph::new();
+    let layout = Layout::nchw(&[shape.batch, shape.heads, shape.length, shape.width])?;
+    let [q, k, v] = ["q", "k", "v"].map(|name| graph.input::<f16>(name, layout));
+    let settings = match shape.causal {
+        true => Attention::new().causal(),
+        false => Attention::new(),
+    };
+    graph.output("y", q.attention(k, v, &settings));
+    Ok(graph)
+}
+
+impl Job for Ours {
+    fn stream(&self) -> &Arc<CudaStream> {
+        &self.stream
+    }
+
+    fn run_batch(&mut self) -> Result<()> {
+        match &self.batch {
+            Some(batch) => Ok(batch.launch()?),
+            None => Ok((0..CALLS).try_for_each(|_| self.bound.run())?),
+        }
+    }
+
+    fn poison(&mut self) -> Result<()> {
+        poison(&self.stream, &mut self.bound.view_mut(self.output)?)
+    }
+
+    fn output(&mut self) -> Result<Vec<f16>> {
+        Ok(self.stream.clone_dtoh(&self.bound.view(self.output)?)?)
+    }
+
+    fn note(&self) -> String {
+        self.note.clone()
+    }
+
+    fn planning_time(&self) -> Option<Duration> {
+        Some(self.planning)
+    }
+}
