@@ -159,8 +159,11 @@ impl Attribute {
 
     /// The one element of an attribute that was read.
     pub fn only<T>(self, values: Vec<T>) -> Result<T> {
-        let first = values.into_iter().next();
-        first.ok_or_else(|| Error::InvalidArgument(format!("{} is not set", self.name)))
+        values.into_iter().next().ok_or_else(|| self.unset())
+    }
+
+    fn unset(self) -> Error {
+        Error::InvalidArgument(format!("{} is not set", self.name))
     }
 }
 
@@ -171,6 +174,8 @@ pub(crate) struct Object {
     kind: sys::cudnnBackendDescriptorType_t,
     held: Vec<Arc<Object>>,
     texts: Vec<Vec<c_char>>,
+    /// The attributes that hold descriptors; not known if cuDNN filled it, or read it from text.
+    given: Option<Vec<sys::cudnnBackendAttributeName_t>>,
 }
 
 // SAFETY: safe code reaches the descriptor behind a shared reference only while it has its `turn`.
@@ -210,6 +215,7 @@ impl Object {
             kind,
             held: Vec::new(),
             texts: Vec::new(),
+            given: Some(Vec::new()),
         })
     }
 
@@ -241,12 +247,16 @@ impl Object {
         let text: Vec<_> = text.bytes().chain([0]).map(|byte| byte as c_char).collect();
         self.write(attribute, c_char::TAG, &text, text.len())?;
         self.texts.push(text);
+        self.given = None;
         Ok(self)
     }
 
     pub fn set_objects(mut self, attribute: Attribute, values: &[impl Finalized]) -> Result<Self> {
         let objects = || values.iter().map(Finalized::object);
         self.held.extend(objects().cloned());
+        if let Some(given) = &mut self.given {
+            given.push(attribute.name);
+        }
         let raw: Vec<_> = objects().map(|each| each.descriptor.as_raw()).collect();
         self.write(
             attribute,
@@ -305,20 +315,30 @@ impl Object {
         made.truncate(self.read(attribute, tag, raw.as_mut_ptr(), room)?);
         let finish = |mut object: Self| {
             object.held.push(self.clone());
+            object.given = None;
             T::wrap(object)
         };
         Ok(made.into_iter().map(finish).collect())
     }
 
+    /// For a descriptor that was never given, cuDNN would hand out a blank one.
+    pub fn get_given<T: Kind>(self: &Arc<Self>, attribute: Attribute) -> Result<Vec<T>> {
+        require_version(attribute.name, attribute.since)?;
+        match &self.given {
+            Some(given) if !given.contains(&attribute.name) => Err(attribute.unset()),
+            _ => self.get_objects(attribute),
+        }
+    }
+
     /// How many elements to ask for.
     fn room(&self, attribute: Attribute, tag: sys::cudnnBackendAttributeType_t) -> Result<usize> {
         require_version(attribute.name, attribute.since)?;
-        if attribute.most < ROOM {
-            return Ok(attribute.most);
+        if attribute.most == 1 {
+            return Ok(1);
         }
         // A failure that is more than a refusal to tell will come again with the real call.
         match self.read(attribute, tag, std::ptr::null_mut::<u8>(), 0) {
-            Ok(0) | Err(_) => Ok(ROOM),
+            Ok(0) | Err(_) => Ok(attribute.most.min(ROOM)),
             told => told,
         }
     }
@@ -391,8 +411,8 @@ macro_rules! builder {
             /// Has cuDNN check the attributes, after which they can be read and not set.
             ///
             /// # Safety
-            /// - The attributes must agree with each other as cuDNN's manual asks, and a JSON
-            ///   representation must be one that cuDNN wrote. It checks only some of that.
+            /// - The attributes that cuDNN's manual requires must be set and agree with each other,
+            ///   and a JSON representation must be one that cuDNN wrote. It checks only some of that.
             /// - No other thread may meanwhile use the descriptors that this one was given,
             ///   directly or through others.
             pub unsafe fn finalize(self) -> $crate::Result<$name> {

@@ -141,7 +141,10 @@ impl<'a> Context<'a> {
                     // The caller must create what is read, and so must know its kind.
                     let (stem, is_family) = self.held(attribute);
                     let ty = (!is_family).then(|| self.type_name(stem))?;
-                    (quote!(get_objects), quote!(#ty))
+                    match (attribute.access, &attribute.count) {
+                        (Access::Both, None) => (quote!(get_given), quote!(#ty)),
+                        _ => (quote!(get_objects), quote!(#ty)),
+                    }
                 }
             };
             let all = quote!(self.0.#call(#constant));

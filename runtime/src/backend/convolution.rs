@@ -89,11 +89,6 @@ impl Convolution {
     pub fn comp_type(&self) -> Result<checked::DataType> {
         COMP_TYPE.only(self.0.get(COMP_TYPE)?)
     }
-    /// Reads `CUDNN_ATTR_CONVOLUTION_CONV_MODE` as `CUDNN_TYPE_CONVOLUTION_MODE`. Present in 9.0.0 and later.
-    #[doc(alias = "CUDNN_ATTR_CONVOLUTION_CONV_MODE")]
-    pub fn conv_mode(&self) -> Result<checked::ConvolutionMode> {
-        CONV_MODE.only(self.0.get(CONV_MODE)?)
-    }
     /// Reads `CUDNN_ATTR_CONVOLUTION_DILATIONS` as `CUDNN_TYPE_INT64`, 1 to 6 elements. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_CONVOLUTION_DILATIONS")]
     pub fn dilations(&self) -> Result<Vec<i64>> {

@@ -53,11 +53,6 @@ impl DeviceProp {
     pub fn device_id(&self) -> Result<i32> {
         DEVICE_ID.only(self.0.get(DEVICE_ID)?)
     }
-    /// Reads `CUDNN_ATTR_DEVICEPROP_HANDLE` as `CUDNN_TYPE_HANDLE`. Present in 9.8.0 and later.
-    #[doc(alias = "CUDNN_ATTR_DEVICEPROP_HANDLE")]
-    pub fn handle(&self) -> Result<sys::cudnnHandle_t> {
-        HANDLE.only(self.0.get(HANDLE)?)
-    }
     /// Reads `CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION` as `CUDNN_TYPE_CHAR`. Present in 9.8.0 and later.
     #[doc(alias = "CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION")]
     pub fn json_representation(&self) -> Result<String> {

@@ -94,7 +94,7 @@ impl Engine {
     /// Reads `CUDNN_ATTR_ENGINE_OPERATION_GRAPH` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_ENGINE_OPERATION_GRAPH")]
     pub fn operation_graph(&self) -> Result<OperationGraph> {
-        OPERATION_GRAPH.only(self.0.get_objects(OPERATION_GRAPH)?)
+        OPERATION_GRAPH.only(self.0.get_given(OPERATION_GRAPH)?)
     }
     /// Reads `CUDNN_ATTR_ENGINE_GLOBAL_INDEX` as `CUDNN_TYPE_INT64`. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_ENGINE_GLOBAL_INDEX")]
@@ -129,7 +129,7 @@ impl Engine {
     /// Reads `CUDNN_ATTR_ENGINE_DEVICEPROP` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.8.0 and later.
     #[doc(alias = "CUDNN_ATTR_ENGINE_DEVICEPROP")]
     pub fn deviceprop(&self) -> Result<DeviceProp> {
-        DEVICEPROP.only(self.0.get_objects(DEVICEPROP)?)
+        DEVICEPROP.only(self.0.get_given(DEVICEPROP)?)
     }
     /// Reads `CUDNN_ATTR_ENGINE_DISABLE_CLUSTER_COOPERATIVE` as `CUDNN_TYPE_BOOLEAN`. Present in 9.17.0 and later.
     #[doc(alias = "CUDNN_ATTR_ENGINE_DISABLE_CLUSTER_COOPERATIVE")]

@@ -52,7 +52,7 @@ impl EngineCfg {
     /// Reads `CUDNN_ATTR_ENGINECFG_ENGINE` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_ENGINECFG_ENGINE")]
     pub fn engine(&self) -> Result<Engine> {
-        ENGINE.only(self.0.get_objects(ENGINE)?)
+        ENGINE.only(self.0.get_given(ENGINE)?)
     }
     /// Reads `CUDNN_ATTR_ENGINECFG_INTERMEDIATE_INFO` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`, 0 or more elements. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_ENGINECFG_INTERMEDIATE_INFO")]

@@ -75,7 +75,7 @@ impl EngineHeur {
     /// Reads `CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH")]
     pub fn operation_graph(&self) -> Result<OperationGraph> {
-        OPERATION_GRAPH.only(self.0.get_objects(OPERATION_GRAPH)?)
+        OPERATION_GRAPH.only(self.0.get_given(OPERATION_GRAPH)?)
     }
     /// Reads `CUDNN_ATTR_ENGINEHEUR_RESULTS` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`, 0 or more elements. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_ENGINEHEUR_RESULTS")]
@@ -90,7 +90,7 @@ impl EngineHeur {
     /// Reads `CUDNN_ATTR_ENGINEHEUR_DEVICEPROP` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.8.0 and later.
     #[doc(alias = "CUDNN_ATTR_ENGINEHEUR_DEVICEPROP")]
     pub fn deviceprop(&self) -> Result<DeviceProp> {
-        DEVICEPROP.only(self.0.get_objects(DEVICEPROP)?)
+        DEVICEPROP.only(self.0.get_given(DEVICEPROP)?)
     }
     /// Reads `CUDNN_ATTR_ENGINEHEUR_SHARED_MEMORY_LIMIT` as `CUDNN_TYPE_INT32`. Present in 9.28.0 and later.
     #[doc(alias = "CUDNN_ATTR_ENGINEHEUR_SHARED_MEMORY_LIMIT")]

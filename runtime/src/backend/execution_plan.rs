@@ -114,22 +114,12 @@ impl ExecutionPlan {
     /// Reads `CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG")]
     pub fn engine_config(&self) -> Result<EngineCfg> {
-        ENGINE_CONFIG.only(self.0.get_objects(ENGINE_CONFIG)?)
+        ENGINE_CONFIG.only(self.0.get_given(ENGINE_CONFIG)?)
     }
     /// Reads `CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE` as `CUDNN_TYPE_INT64`. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE")]
     pub fn workspace_size(&self) -> Result<i64> {
         WORKSPACE_SIZE.only(self.0.get(WORKSPACE_SIZE)?)
-    }
-    /// Reads `CUDNN_ATTR_EXECUTION_PLAN_COMPUTED_INTERMEDIATE_UIDS` as `CUDNN_TYPE_INT64`, 0 or more elements. Present in 9.0.0 and later.
-    #[doc(alias = "CUDNN_ATTR_EXECUTION_PLAN_COMPUTED_INTERMEDIATE_UIDS")]
-    pub fn computed_intermediate_uids(&self) -> Result<Vec<i64>> {
-        self.0.get(COMPUTED_INTERMEDIATE_UIDS)
-    }
-    /// Reads `CUDNN_ATTR_EXECUTION_PLAN_RUN_ONLY_INTERMEDIATE_UIDS` as `CUDNN_TYPE_INT64`, 0 or more elements. Present in 9.0.0 and later.
-    #[doc(alias = "CUDNN_ATTR_EXECUTION_PLAN_RUN_ONLY_INTERMEDIATE_UIDS")]
-    pub fn run_only_intermediate_uids(&self) -> Result<Vec<i64>> {
-        self.0.get(RUN_ONLY_INTERMEDIATE_UIDS)
     }
     /// Reads `CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION` as `CUDNN_TYPE_CHAR`. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION")]
@@ -139,12 +129,12 @@ impl ExecutionPlan {
     /// Reads `CUDNN_ATTR_EXECUTION_PLAN_KERNEL_CACHE` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.4.0 and later.
     #[doc(alias = "CUDNN_ATTR_EXECUTION_PLAN_KERNEL_CACHE")]
     pub fn kernel_cache(&self) -> Result<KernelCache> {
-        KERNEL_CACHE.only(self.0.get_objects(KERNEL_CACHE)?)
+        KERNEL_CACHE.only(self.0.get_given(KERNEL_CACHE)?)
     }
     /// Reads `CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.8.0 and later.
     #[doc(alias = "CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP")]
     pub fn deviceprop(&self) -> Result<DeviceProp> {
-        DEVICEPROP.only(self.0.get_objects(DEVICEPROP)?)
+        DEVICEPROP.only(self.0.get_given(DEVICEPROP)?)
     }
     /// Reads `CUDNN_ATTR_EXECUTION_PLAN_CUDA_GRAPH_RETENTION` as `CUDNN_TYPE_CUDA_GRAPH_RETENTION`. Present in 9.28.0 and later.
     #[doc(alias = "CUDNN_ATTR_EXECUTION_PLAN_CUDA_GRAPH_RETENTION")]

@@ -47,7 +47,7 @@ impl KernelCache {
     /// Reads `CUDNN_ATTR_KERNEL_CACHE_OPERATION_GRAPH` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.5.0 and later.
     #[doc(alias = "CUDNN_ATTR_KERNEL_CACHE_OPERATION_GRAPH")]
     pub fn operation_graph(&self) -> Result<OperationGraph> {
-        OPERATION_GRAPH.only(self.0.get_objects(OPERATION_GRAPH)?)
+        OPERATION_GRAPH.only(self.0.get_given(OPERATION_GRAPH)?)
     }
     /// Reads `CUDNN_ATTR_KERNEL_CACHE_JSON_REPRESENTATION` as `CUDNN_TYPE_CHAR`. Present in 9.10.0 and later.
     #[doc(alias = "CUDNN_ATTR_KERNEL_CACHE_JSON_REPRESENTATION")]

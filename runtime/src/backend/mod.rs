@@ -4,9 +4,10 @@
 //!
 //! # Attributes without a typed form
 //! - `CUDNN_ATTR_INTERMEDIATE_INFO_DEPENDENT_ATTRIBUTES`: neither the header nor the profile states its type.
+//! - `CUDNN_ATTR_OPERATIONGRAPH_IS_SAME_TOPOLOGY`: reading it takes a descriptor as input.
 //! - `CUDNN_ATTR_VARIANT_PACK_OVERRIDE_SHAPES`: it points to a C++ vector of vectors.
 //! - `CUDNN_ATTR_VARIANT_PACK_OVERRIDE_STRIDES`: it points to a C++ vector of vectors.
-//! - `CUDNN_ATTR_KERNEL_CACHE_IS_ENGINECFG_KERNEL_CACHED`: reading it takes a descriptor as input, and answers in the count.
+//! - `CUDNN_ATTR_KERNEL_CACHE_IS_ENGINECFG_KERNEL_CACHED`: reading it takes a descriptor as input.
 #![allow(deprecated)]
 use crate::{Result, checked, descriptor::{self, Attribute}};
 use core::ffi::*;

@@ -75,36 +75,3 @@ impl OperationBlockScaleDequantizeBuilder {
         self.0.set(NEG_SCALE, &[value]).map(Self)
     }
 }
-
-impl OperationBlockScaleDequantize {
-    /// Reads `CUDNN_ATTR_OPERATION_BLOCK_SCALE_DEQUANTIZE_XDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.7.0 and later.
-    #[doc(alias = "CUDNN_ATTR_OPERATION_BLOCK_SCALE_DEQUANTIZE_XDESC")]
-    pub fn xdesc(&self) -> Result<Tensor> {
-        XDESC.only(self.0.get_objects(XDESC)?)
-    }
-    /// Reads `CUDNN_ATTR_OPERATION_BLOCK_SCALE_DEQUANTIZE_SCALE_DESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.7.0 and later.
-    #[doc(alias = "CUDNN_ATTR_OPERATION_BLOCK_SCALE_DEQUANTIZE_SCALE_DESC")]
-    pub fn scale_desc(&self) -> Result<Tensor> {
-        SCALE_DESC.only(self.0.get_objects(SCALE_DESC)?)
-    }
-    /// Reads `CUDNN_ATTR_OPERATION_BLOCK_SCALE_DEQUANTIZE_YDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.7.0 and later.
-    #[doc(alias = "CUDNN_ATTR_OPERATION_BLOCK_SCALE_DEQUANTIZE_YDESC")]
-    pub fn ydesc(&self) -> Result<Tensor> {
-        YDESC.only(self.0.get_objects(YDESC)?)
-    }
-    /// Reads `CUDNN_ATTR_OPERATION_BLOCK_SCALE_DEQUANTIZE_MATH_PREC` as `CUDNN_TYPE_DATA_TYPE`. Present in 9.7.0 and later.
-    #[doc(alias = "CUDNN_ATTR_OPERATION_BLOCK_SCALE_DEQUANTIZE_MATH_PREC")]
-    pub fn math_prec(&self) -> Result<checked::DataType> {
-        MATH_PREC.only(self.0.get(MATH_PREC)?)
-    }
-    /// Reads `CUDNN_ATTR_OPERATION_BLOCK_SCALE_DEQUANTIZE_BLOCK_SIZE` as `CUDNN_TYPE_INT32`, 1 to 2 elements. Present in 9.7.0 and later.
-    #[doc(alias = "CUDNN_ATTR_OPERATION_BLOCK_SCALE_DEQUANTIZE_BLOCK_SIZE")]
-    pub fn block_size(&self) -> Result<Vec<i32>> {
-        self.0.get(BLOCK_SIZE)
-    }
-    /// Reads `CUDNN_ATTR_OPERATION_BLOCK_SCALE_DEQUANTIZE_NEG_SCALE` as `CUDNN_TYPE_BOOLEAN`. Present in 9.13.0 and later.
-    #[doc(alias = "CUDNN_ATTR_OPERATION_BLOCK_SCALE_DEQUANTIZE_NEG_SCALE")]
-    pub fn neg_scale(&self) -> Result<bool> {
-        NEG_SCALE.only(self.0.get(NEG_SCALE)?)
-    }
-}

@@ -65,31 +65,3 @@ impl OperationBlockScaleQuantizeBuilder {
         self.0.set(BLOCK_SIZE, &[value]).map(Self)
     }
 }
-
-impl OperationBlockScaleQuantize {
-    /// Reads `CUDNN_ATTR_OPERATION_BLOCK_SCALE_QUANTIZE_XDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.7.0 and later.
-    #[doc(alias = "CUDNN_ATTR_OPERATION_BLOCK_SCALE_QUANTIZE_XDESC")]
-    pub fn xdesc(&self) -> Result<Tensor> {
-        XDESC.only(self.0.get_objects(XDESC)?)
-    }
-    /// Reads `CUDNN_ATTR_OPERATION_BLOCK_SCALE_QUANTIZE_YDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.7.0 and later.
-    #[doc(alias = "CUDNN_ATTR_OPERATION_BLOCK_SCALE_QUANTIZE_YDESC")]
-    pub fn ydesc(&self) -> Result<Tensor> {
-        YDESC.only(self.0.get_objects(YDESC)?)
-    }
-    /// Reads `CUDNN_ATTR_OPERATION_BLOCK_SCALE_QUANTIZE_SCALE_DESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.7.0 and later.
-    #[doc(alias = "CUDNN_ATTR_OPERATION_BLOCK_SCALE_QUANTIZE_SCALE_DESC")]
-    pub fn scale_desc(&self) -> Result<Tensor> {
-        SCALE_DESC.only(self.0.get_objects(SCALE_DESC)?)
-    }
-    /// Reads `CUDNN_ATTR_OPERATION_BLOCK_SCALE_QUANTIZE_MATH_PREC` as `CUDNN_TYPE_DATA_TYPE`. Present in 9.7.0 and later.
-    #[doc(alias = "CUDNN_ATTR_OPERATION_BLOCK_SCALE_QUANTIZE_MATH_PREC")]
-    pub fn math_prec(&self) -> Result<checked::DataType> {
-        MATH_PREC.only(self.0.get(MATH_PREC)?)
-    }
-    /// Reads `CUDNN_ATTR_OPERATION_BLOCK_SCALE_QUANTIZE_BLOCK_SIZE` as `CUDNN_TYPE_INT32`. Present in 9.7.0 and later.
-    #[doc(alias = "CUDNN_ATTR_OPERATION_BLOCK_SCALE_QUANTIZE_BLOCK_SIZE")]
-    pub fn block_size(&self) -> Result<i32> {
-        BLOCK_SIZE.only(self.0.get(BLOCK_SIZE)?)
-    }
-}

@@ -64,11 +64,6 @@ impl OperationConcat {
     pub fn axis(&self) -> Result<i64> {
         AXIS.only(self.0.get(AXIS)?)
     }
-    /// Reads `CUDNN_ATTR_OPERATION_CONCAT_INPUT_DESCS` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`, 1 or more elements. Present in 9.0.0 and later.
-    #[doc(alias = "CUDNN_ATTR_OPERATION_CONCAT_INPUT_DESCS")]
-    pub fn input_descs(&self) -> Result<Vec<Tensor>> {
-        self.0.get_objects(INPUT_DESCS)
-    }
     /// Reads `CUDNN_ATTR_OPERATION_CONCAT_INPLACE_INDEX` as `CUDNN_TYPE_INT64`. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_CONCAT_INPLACE_INDEX")]
     pub fn inplace_index(&self) -> Result<i64> {
@@ -77,6 +72,6 @@ impl OperationConcat {
     /// Reads `CUDNN_ATTR_OPERATION_CONCAT_OUTPUT_DESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_CONCAT_OUTPUT_DESC")]
     pub fn output_desc(&self) -> Result<Tensor> {
-        OUTPUT_DESC.only(self.0.get_objects(OUTPUT_DESC)?)
+        OUTPUT_DESC.only(self.0.get_given(OUTPUT_DESC)?)
     }
 }

@@ -88,12 +88,12 @@ impl OperationContractBandMatrix {
     /// Reads `CUDNN_ATTR_OPERATION_CONTRACT_BAND_MATRIX_XDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.10.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_CONTRACT_BAND_MATRIX_XDESC")]
     pub fn xdesc(&self) -> Result<Tensor> {
-        XDESC.only(self.0.get_objects(XDESC)?)
+        XDESC.only(self.0.get_given(XDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_CONTRACT_BAND_MATRIX_YDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.10.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_CONTRACT_BAND_MATRIX_YDESC")]
     pub fn ydesc(&self) -> Result<Tensor> {
-        YDESC.only(self.0.get_objects(YDESC)?)
+        YDESC.only(self.0.get_given(YDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_CONTRACT_BAND_MATRIX_LOWER_BANDWIDTH` as `CUDNN_TYPE_INT64`. Present in 9.10.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_CONTRACT_BAND_MATRIX_LOWER_BANDWIDTH")]

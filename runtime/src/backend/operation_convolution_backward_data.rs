@@ -106,24 +106,19 @@ impl OperationConvolutionBackwardData {
     pub fn beta_double(&self) -> Result<f64> {
         BETA.only(self.0.get(BETA)?)
     }
-    /// Reads `CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_CONV_DESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.0.0 and later.
-    #[doc(alias = "CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_CONV_DESC")]
-    pub fn conv_desc(&self) -> Result<Convolution> {
-        CONV_DESC.only(self.0.get_objects(CONV_DESC)?)
-    }
     /// Reads `CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_W` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_W")]
     pub fn w(&self) -> Result<Tensor> {
-        W.only(self.0.get_objects(W)?)
+        W.only(self.0.get_given(W)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DX` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DX")]
     pub fn dx(&self) -> Result<Tensor> {
-        DX.only(self.0.get_objects(DX)?)
+        DX.only(self.0.get_given(DX)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DY` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DY")]
     pub fn dy(&self) -> Result<Tensor> {
-        DY.only(self.0.get_objects(DY)?)
+        DY.only(self.0.get_given(DY)?)
     }
 }

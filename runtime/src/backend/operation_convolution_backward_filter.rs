@@ -106,24 +106,19 @@ impl OperationConvolutionBackwardFilter {
     pub fn beta_double(&self) -> Result<f64> {
         BETA.only(self.0.get(BETA)?)
     }
-    /// Reads `CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_CONV_DESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.0.0 and later.
-    #[doc(alias = "CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_CONV_DESC")]
-    pub fn conv_desc(&self) -> Result<Convolution> {
-        CONV_DESC.only(self.0.get_objects(CONV_DESC)?)
-    }
     /// Reads `CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DW` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DW")]
     pub fn dw(&self) -> Result<Tensor> {
-        DW.only(self.0.get_objects(DW)?)
+        DW.only(self.0.get_given(DW)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_X` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_X")]
     pub fn x(&self) -> Result<Tensor> {
-        X.only(self.0.get_objects(X)?)
+        X.only(self.0.get_given(X)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DY` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DY")]
     pub fn dy(&self) -> Result<Tensor> {
-        DY.only(self.0.get_objects(DY)?)
+        DY.only(self.0.get_given(DY)?)
     }
 }

@@ -109,21 +109,21 @@ impl OperationConvolutionForward {
     /// Reads `CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC")]
     pub fn conv_desc(&self) -> Result<Convolution> {
-        CONV_DESC.only(self.0.get_objects(CONV_DESC)?)
+        CONV_DESC.only(self.0.get_given(CONV_DESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W")]
     pub fn w(&self) -> Result<Tensor> {
-        W.only(self.0.get_objects(W)?)
+        W.only(self.0.get_given(W)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X")]
     pub fn x(&self) -> Result<Tensor> {
-        X.only(self.0.get_objects(X)?)
+        X.only(self.0.get_given(X)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y")]
     pub fn y(&self) -> Result<Tensor> {
-        Y.only(self.0.get_objects(Y)?)
+        Y.only(self.0.get_given(Y)?)
     }
 }

@@ -115,37 +115,37 @@ impl OperationDiagonalBandMask {
     /// Reads `CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_XDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.20.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_XDESC")]
     pub fn xdesc(&self) -> Result<Tensor> {
-        XDESC.only(self.0.get_objects(XDESC)?)
+        XDESC.only(self.0.get_given(XDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_SEQ_LEN_KVDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.20.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_SEQ_LEN_KVDESC")]
     pub fn seq_len_kvdesc(&self) -> Result<Tensor> {
-        SEQ_LEN_KVDESC.only(self.0.get_objects(SEQ_LEN_KVDESC)?)
+        SEQ_LEN_KVDESC.only(self.0.get_given(SEQ_LEN_KVDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_SEQ_LEN_QDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.20.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_SEQ_LEN_QDESC")]
     pub fn seq_len_qdesc(&self) -> Result<Tensor> {
-        SEQ_LEN_QDESC.only(self.0.get_objects(SEQ_LEN_QDESC)?)
+        SEQ_LEN_QDESC.only(self.0.get_given(SEQ_LEN_QDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_LEFT_BOUND_DESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.20.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_LEFT_BOUND_DESC")]
     pub fn left_bound_desc(&self) -> Result<Tensor> {
-        LEFT_BOUND_DESC.only(self.0.get_objects(LEFT_BOUND_DESC)?)
+        LEFT_BOUND_DESC.only(self.0.get_given(LEFT_BOUND_DESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_SHIFT_RIGHT_BOUND_DESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.20.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_SHIFT_RIGHT_BOUND_DESC")]
     pub fn shift_right_bound_desc(&self) -> Result<Tensor> {
-        SHIFT_RIGHT_BOUND_DESC.only(self.0.get_objects(SHIFT_RIGHT_BOUND_DESC)?)
+        SHIFT_RIGHT_BOUND_DESC.only(self.0.get_given(SHIFT_RIGHT_BOUND_DESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_BDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.20.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_BDESC")]
     pub fn bdesc(&self) -> Result<Tensor> {
-        BDESC.only(self.0.get_objects(BDESC)?)
+        BDESC.only(self.0.get_given(BDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_YDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.20.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_YDESC")]
     pub fn ydesc(&self) -> Result<Tensor> {
-        YDESC.only(self.0.get_objects(YDESC)?)
+        YDESC.only(self.0.get_given(YDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_COMPARISON_MODE` as `CUDNN_TYPE_POINTWISE_MODE`. Present in 9.20.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_COMPARISON_MODE")]
@@ -155,11 +155,11 @@ impl OperationDiagonalBandMask {
     /// Reads `CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_CU_SEQ_LEN_KVDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.24.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_CU_SEQ_LEN_KVDESC")]
     pub fn cu_seq_len_kvdesc(&self) -> Result<Tensor> {
-        CU_SEQ_LEN_KVDESC.only(self.0.get_objects(CU_SEQ_LEN_KVDESC)?)
+        CU_SEQ_LEN_KVDESC.only(self.0.get_given(CU_SEQ_LEN_KVDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_CU_SEQ_LEN_QDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.24.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_CU_SEQ_LEN_QDESC")]
     pub fn cu_seq_len_qdesc(&self) -> Result<Tensor> {
-        CU_SEQ_LEN_QDESC.only(self.0.get_objects(CU_SEQ_LEN_QDESC)?)
+        CU_SEQ_LEN_QDESC.only(self.0.get_given(CU_SEQ_LEN_QDESC)?)
     }
 }

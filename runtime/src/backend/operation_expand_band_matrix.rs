@@ -97,12 +97,12 @@ impl OperationExpandBandMatrix {
     /// Reads `CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_XDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.10.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_XDESC")]
     pub fn xdesc(&self) -> Result<Tensor> {
-        XDESC.only(self.0.get_objects(XDESC)?)
+        XDESC.only(self.0.get_given(XDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_YDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.10.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_YDESC")]
     pub fn ydesc(&self) -> Result<Tensor> {
-        YDESC.only(self.0.get_objects(YDESC)?)
+        YDESC.only(self.0.get_given(YDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_LOWER_BANDWIDTH` as `CUDNN_TYPE_INT64`. Present in 9.10.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_LOWER_BANDWIDTH")]
@@ -127,11 +127,11 @@ impl OperationExpandBandMatrix {
     /// Reads `CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_KV_TOKEN_OFFSET_DESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.10.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_KV_TOKEN_OFFSET_DESC")]
     pub fn kv_token_offset_desc(&self) -> Result<Tensor> {
-        KV_TOKEN_OFFSET_DESC.only(self.0.get_objects(KV_TOKEN_OFFSET_DESC)?)
+        KV_TOKEN_OFFSET_DESC.only(self.0.get_given(KV_TOKEN_OFFSET_DESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_SPECULATIVE_MASK_DESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.13.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_SPECULATIVE_MASK_DESC")]
     pub fn speculative_mask_desc(&self) -> Result<Tensor> {
-        SPECULATIVE_MASK_DESC.only(self.0.get_objects(SPECULATIVE_MASK_DESC)?)
+        SPECULATIVE_MASK_DESC.only(self.0.get_given(SPECULATIVE_MASK_DESC)?)
     }
 }

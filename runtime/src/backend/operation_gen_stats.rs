@@ -65,31 +65,3 @@ impl OperationGenStatsBuilder {
         self.0.set_objects(SQSUMDESC, &[value]).map(Self)
     }
 }
-
-impl OperationGenStats {
-    /// Reads `CUDNN_ATTR_OPERATION_GENSTATS_MODE` as `CUDNN_TYPE_GENSTATS_MODE`. Present in 9.0.0 and later.
-    #[doc(alias = "CUDNN_ATTR_OPERATION_GENSTATS_MODE")]
-    pub fn mode(&self) -> Result<checked::GenStatsMode> {
-        MODE.only(self.0.get(MODE)?)
-    }
-    /// Reads `CUDNN_ATTR_OPERATION_GENSTATS_MATH_PREC` as `CUDNN_TYPE_DATA_TYPE`. Present in 9.0.0 and later.
-    #[doc(alias = "CUDNN_ATTR_OPERATION_GENSTATS_MATH_PREC")]
-    pub fn math_prec(&self) -> Result<checked::DataType> {
-        MATH_PREC.only(self.0.get(MATH_PREC)?)
-    }
-    /// Reads `CUDNN_ATTR_OPERATION_GENSTATS_XDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.0.0 and later.
-    #[doc(alias = "CUDNN_ATTR_OPERATION_GENSTATS_XDESC")]
-    pub fn xdesc(&self) -> Result<Tensor> {
-        XDESC.only(self.0.get_objects(XDESC)?)
-    }
-    /// Reads `CUDNN_ATTR_OPERATION_GENSTATS_SUMDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.0.0 and later.
-    #[doc(alias = "CUDNN_ATTR_OPERATION_GENSTATS_SUMDESC")]
-    pub fn sumdesc(&self) -> Result<Tensor> {
-        SUMDESC.only(self.0.get_objects(SUMDESC)?)
-    }
-    /// Reads `CUDNN_ATTR_OPERATION_GENSTATS_SQSUMDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.0.0 and later.
-    #[doc(alias = "CUDNN_ATTR_OPERATION_GENSTATS_SQSUMDESC")]
-    pub fn sqsumdesc(&self) -> Result<Tensor> {
-        SQSUMDESC.only(self.0.get_objects(SQSUMDESC)?)
-    }
-}

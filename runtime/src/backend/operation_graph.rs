@@ -33,10 +33,6 @@ const IS_DYNAMIC_SHAPE_ENABLED: Attribute = Attribute::new(
     sys::CUDNN_ATTR_OPERATIONGRAPH_IS_DYNAMIC_SHAPE_ENABLED,
     Version::new(9, 4, 0),
 );
-const IS_SAME_TOPOLOGY: Attribute = Attribute::new(
-    sys::CUDNN_ATTR_OPERATIONGRAPH_IS_SAME_TOPOLOGY,
-    Version::new(9, 6, 0),
-);
 const IS_OVERRIDE_SHAPE_ENABLED: Attribute = Attribute::new(
     sys::CUDNN_ATTR_OPERATIONGRAPH_IS_OVERRIDE_SHAPE_ENABLED,
     Version::new(9, 21, 0),
@@ -78,11 +74,6 @@ impl OperationGraphBuilder {
 }
 
 impl OperationGraph {
-    /// Reads `CUDNN_ATTR_OPERATIONGRAPH_HANDLE` as `CUDNN_TYPE_HANDLE`. Present in 9.0.0 and later. Deprecated.
-    #[doc(alias = "CUDNN_ATTR_OPERATIONGRAPH_HANDLE")]
-    pub fn handle(&self) -> Result<sys::cudnnHandle_t> {
-        HANDLE.only(self.0.get(HANDLE)?)
-    }
     /// Reads `CUDNN_ATTR_OPERATIONGRAPH_ENGINE_GLOBAL_COUNT` as `CUDNN_TYPE_INT64`. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATIONGRAPH_ENGINE_GLOBAL_COUNT")]
     pub fn engine_global_count(&self) -> Result<i64> {
@@ -92,11 +83,6 @@ impl OperationGraph {
     #[doc(alias = "CUDNN_ATTR_OPERATIONGRAPH_IS_DYNAMIC_SHAPE_ENABLED")]
     pub fn is_dynamic_shape_enabled(&self) -> Result<bool> {
         IS_DYNAMIC_SHAPE_ENABLED.only(self.0.get(IS_DYNAMIC_SHAPE_ENABLED)?)
-    }
-    /// Reads `CUDNN_ATTR_OPERATIONGRAPH_IS_SAME_TOPOLOGY` as `CUDNN_TYPE_BOOLEAN`. Present in 9.6.0 and later.
-    #[doc(alias = "CUDNN_ATTR_OPERATIONGRAPH_IS_SAME_TOPOLOGY")]
-    pub fn is_same_topology(&self) -> Result<bool> {
-        IS_SAME_TOPOLOGY.only(self.0.get(IS_SAME_TOPOLOGY)?)
     }
     /// Reads `CUDNN_ATTR_OPERATIONGRAPH_IS_OVERRIDE_SHAPE_ENABLED` as `CUDNN_TYPE_BOOLEAN`. Present in 9.21.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATIONGRAPH_IS_OVERRIDE_SHAPE_ENABLED")]

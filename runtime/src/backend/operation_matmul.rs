@@ -97,22 +97,22 @@ impl OperationMatmul {
     /// Reads `CUDNN_ATTR_OPERATION_MATMUL_ADESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_MATMUL_ADESC")]
     pub fn adesc(&self) -> Result<Tensor> {
-        ADESC.only(self.0.get_objects(ADESC)?)
+        ADESC.only(self.0.get_given(ADESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_MATMUL_BDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_MATMUL_BDESC")]
     pub fn bdesc(&self) -> Result<Tensor> {
-        BDESC.only(self.0.get_objects(BDESC)?)
+        BDESC.only(self.0.get_given(BDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_MATMUL_CDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_MATMUL_CDESC")]
     pub fn cdesc(&self) -> Result<Tensor> {
-        CDESC.only(self.0.get_objects(CDESC)?)
+        CDESC.only(self.0.get_given(CDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_MATMUL_DESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_MATMUL_DESC")]
     pub fn desc(&self) -> Result<Matmul> {
-        DESC.only(self.0.get_objects(DESC)?)
+        DESC.only(self.0.get_given(DESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_MATMUL_IRREGULARLY_STRIDED_BATCH_COUNT` as `CUDNN_TYPE_INT64`. Present in 9.0.0 and later. Deprecated.
     #[doc(alias = "CUDNN_ATTR_OPERATION_MATMUL_IRREGULARLY_STRIDED_BATCH_COUNT")]
@@ -123,16 +123,16 @@ impl OperationMatmul {
     /// Reads `CUDNN_ATTR_OPERATION_MATMUL_GEMM_M_OVERRIDE_DESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_MATMUL_GEMM_M_OVERRIDE_DESC")]
     pub fn gemm_m_override_desc(&self) -> Result<Tensor> {
-        GEMM_M_OVERRIDE_DESC.only(self.0.get_objects(GEMM_M_OVERRIDE_DESC)?)
+        GEMM_M_OVERRIDE_DESC.only(self.0.get_given(GEMM_M_OVERRIDE_DESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_MATMUL_GEMM_N_OVERRIDE_DESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_MATMUL_GEMM_N_OVERRIDE_DESC")]
     pub fn gemm_n_override_desc(&self) -> Result<Tensor> {
-        GEMM_N_OVERRIDE_DESC.only(self.0.get_objects(GEMM_N_OVERRIDE_DESC)?)
+        GEMM_N_OVERRIDE_DESC.only(self.0.get_given(GEMM_N_OVERRIDE_DESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_MATMUL_GEMM_K_OVERRIDE_DESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_MATMUL_GEMM_K_OVERRIDE_DESC")]
     pub fn gemm_k_override_desc(&self) -> Result<Tensor> {
-        GEMM_K_OVERRIDE_DESC.only(self.0.get_objects(GEMM_K_OVERRIDE_DESC)?)
+        GEMM_K_OVERRIDE_DESC.only(self.0.get_given(GEMM_K_OVERRIDE_DESC)?)
     }
 }

@@ -116,32 +116,32 @@ impl OperationMoeGroupedMatmul {
     /// Reads `CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_TOKEN_DESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.15.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_TOKEN_DESC")]
     pub fn token_desc(&self) -> Result<Tensor> {
-        TOKEN_DESC.only(self.0.get_objects(TOKEN_DESC)?)
+        TOKEN_DESC.only(self.0.get_given(TOKEN_DESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_WEIGHT_DESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.15.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_WEIGHT_DESC")]
     pub fn weight_desc(&self) -> Result<Tensor> {
-        WEIGHT_DESC.only(self.0.get_objects(WEIGHT_DESC)?)
+        WEIGHT_DESC.only(self.0.get_given(WEIGHT_DESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_FIRST_TOKEN_OFFSET_DESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.15.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_FIRST_TOKEN_OFFSET_DESC")]
     pub fn first_token_offset_desc(&self) -> Result<Tensor> {
-        FIRST_TOKEN_OFFSET_DESC.only(self.0.get_objects(FIRST_TOKEN_OFFSET_DESC)?)
+        FIRST_TOKEN_OFFSET_DESC.only(self.0.get_given(FIRST_TOKEN_OFFSET_DESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_OUTPUT_DESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.15.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_OUTPUT_DESC")]
     pub fn output_desc(&self) -> Result<Tensor> {
-        OUTPUT_DESC.only(self.0.get_objects(OUTPUT_DESC)?)
+        OUTPUT_DESC.only(self.0.get_given(OUTPUT_DESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_TOKEN_INDEX_DESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.15.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_TOKEN_INDEX_DESC")]
     pub fn token_index_desc(&self) -> Result<Tensor> {
-        TOKEN_INDEX_DESC.only(self.0.get_objects(TOKEN_INDEX_DESC)?)
+        TOKEN_INDEX_DESC.only(self.0.get_given(TOKEN_INDEX_DESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_TOKEN_KS_DESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.15.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_TOKEN_KS_DESC")]
     pub fn token_ks_desc(&self) -> Result<Tensor> {
-        TOKEN_KS_DESC.only(self.0.get_objects(TOKEN_KS_DESC)?)
+        TOKEN_KS_DESC.only(self.0.get_given(TOKEN_KS_DESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_TOP_K` as `CUDNN_TYPE_INT32`. Present in 9.15.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_TOP_K")]

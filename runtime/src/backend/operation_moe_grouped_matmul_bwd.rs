@@ -75,21 +75,21 @@ impl OperationMoeGroupedMatmulBwd {
     /// Reads `CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_BWD_TOKEN_DESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.22.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_BWD_TOKEN_DESC")]
     pub fn token_desc(&self) -> Result<Tensor> {
-        TOKEN_DESC.only(self.0.get_objects(TOKEN_DESC)?)
+        TOKEN_DESC.only(self.0.get_given(TOKEN_DESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_BWD_DWEIGHT_DESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.22.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_BWD_DWEIGHT_DESC")]
     pub fn dweight_desc(&self) -> Result<Tensor> {
-        DWEIGHT_DESC.only(self.0.get_objects(DWEIGHT_DESC)?)
+        DWEIGHT_DESC.only(self.0.get_given(DWEIGHT_DESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_BWD_FIRST_TOKEN_OFFSET_DESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.22.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_BWD_FIRST_TOKEN_OFFSET_DESC")]
     pub fn first_token_offset_desc(&self) -> Result<Tensor> {
-        FIRST_TOKEN_OFFSET_DESC.only(self.0.get_objects(FIRST_TOKEN_OFFSET_DESC)?)
+        FIRST_TOKEN_OFFSET_DESC.only(self.0.get_given(FIRST_TOKEN_OFFSET_DESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_BWD_DOUTPUT_DESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.22.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_BWD_DOUTPUT_DESC")]
     pub fn doutput_desc(&self) -> Result<Tensor> {
-        DOUTPUT_DESC.only(self.0.get_objects(DOUTPUT_DESC)?)
+        DOUTPUT_DESC.only(self.0.get_given(DOUTPUT_DESC)?)
     }
 }

@@ -61,21 +61,21 @@ impl OperationPagedCacheLoad {
     /// Reads `CUDNN_ATTR_OPERATION_PAGED_CACHE_LOAD_CONTAINER_DESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.4.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_PAGED_CACHE_LOAD_CONTAINER_DESC")]
     pub fn container_desc(&self) -> Result<Tensor> {
-        CONTAINER_DESC.only(self.0.get_objects(CONTAINER_DESC)?)
+        CONTAINER_DESC.only(self.0.get_given(CONTAINER_DESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_PAGED_CACHE_LOAD_YDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.4.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_PAGED_CACHE_LOAD_YDESC")]
     pub fn ydesc(&self) -> Result<Tensor> {
-        YDESC.only(self.0.get_objects(YDESC)?)
+        YDESC.only(self.0.get_given(YDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_PAGED_CACHE_LOAD_SEQUENCE_DESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.4.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_PAGED_CACHE_LOAD_SEQUENCE_DESC")]
     pub fn sequence_desc(&self) -> Result<Tensor> {
-        SEQUENCE_DESC.only(self.0.get_objects(SEQUENCE_DESC)?)
+        SEQUENCE_DESC.only(self.0.get_given(SEQUENCE_DESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_PAGED_CACHE_LOAD_PAGE_TABLE_DESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.4.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_PAGED_CACHE_LOAD_PAGE_TABLE_DESC")]
     pub fn page_table_desc(&self) -> Result<Tensor> {
-        PAGE_TABLE_DESC.only(self.0.get_objects(PAGE_TABLE_DESC)?)
+        PAGE_TABLE_DESC.only(self.0.get_given(PAGE_TABLE_DESC)?)
     }
 }

@@ -190,12 +190,12 @@ impl OperationReduction {
     /// Reads `CUDNN_ATTR_OPERATION_REDUCTION_DESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_REDUCTION_DESC")]
     pub fn desc(&self) -> Result<Reduction> {
-        DESC.only(self.0.get_objects(DESC)?)
+        DESC.only(self.0.get_given(DESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_REDUCTION_GROUP_OFFSET_DESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.24.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_REDUCTION_GROUP_OFFSET_DESC")]
     pub fn group_offset_desc(&self) -> Result<Tensor> {
-        GROUP_OFFSET_DESC.only(self.0.get_objects(GROUP_OFFSET_DESC)?)
+        GROUP_OFFSET_DESC.only(self.0.get_given(GROUP_OFFSET_DESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_REDUCTION_DIMS` as `CUDNN_TYPE_INT64`, 0 to 8 elements. Present in 9.27.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_REDUCTION_DIMS")]
@@ -210,7 +210,7 @@ impl OperationReduction {
     /// Reads `CUDNN_ATTR_OPERATION_REDUCTION_SUBGRAPH` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.27.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_REDUCTION_SUBGRAPH")]
     pub fn subgraph(&self) -> Result<OperationGraph> {
-        SUBGRAPH.only(self.0.get_objects(SUBGRAPH)?)
+        SUBGRAPH.only(self.0.get_given(SUBGRAPH)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_REDUCTION_SUBGRAPH_LHS_UIDS` as `CUDNN_TYPE_INT64`, 0 to 8 elements. Present in 9.29.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_REDUCTION_SUBGRAPH_LHS_UIDS")]

@@ -89,41 +89,21 @@ impl OperationResampleFwd {
     /// Reads `CUDNN_ATTR_OPERATION_RESAMPLE_FWD_XDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_RESAMPLE_FWD_XDESC")]
     pub fn xdesc(&self) -> Result<Tensor> {
-        XDESC.only(self.0.get_objects(XDESC)?)
+        XDESC.only(self.0.get_given(XDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_RESAMPLE_FWD_YDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_RESAMPLE_FWD_YDESC")]
     pub fn ydesc(&self) -> Result<Tensor> {
-        YDESC.only(self.0.get_objects(YDESC)?)
+        YDESC.only(self.0.get_given(YDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_RESAMPLE_FWD_IDXDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_RESAMPLE_FWD_IDXDESC")]
     pub fn idxdesc(&self) -> Result<Tensor> {
-        IDXDESC.only(self.0.get_objects(IDXDESC)?)
-    }
-    /// Reads `CUDNN_ATTR_OPERATION_RESAMPLE_FWD_ALPHA` as `CUDNN_TYPE_FLOAT`. Present in 9.0.0 and later. Deprecated.
-    #[doc(alias = "CUDNN_ATTR_OPERATION_RESAMPLE_FWD_ALPHA")]
-    pub fn alpha(&self) -> Result<f32> {
-        ALPHA.only(self.0.get(ALPHA)?)
-    }
-    /// Reads `CUDNN_ATTR_OPERATION_RESAMPLE_FWD_ALPHA` as `CUDNN_TYPE_DOUBLE`. Present in 9.0.0 and later. Deprecated.
-    #[doc(alias = "CUDNN_ATTR_OPERATION_RESAMPLE_FWD_ALPHA")]
-    pub fn alpha_double(&self) -> Result<f64> {
-        ALPHA.only(self.0.get(ALPHA)?)
-    }
-    /// Reads `CUDNN_ATTR_OPERATION_RESAMPLE_FWD_BETA` as `CUDNN_TYPE_FLOAT`. Present in 9.0.0 and later. Deprecated.
-    #[doc(alias = "CUDNN_ATTR_OPERATION_RESAMPLE_FWD_BETA")]
-    pub fn beta(&self) -> Result<f32> {
-        BETA.only(self.0.get(BETA)?)
-    }
-    /// Reads `CUDNN_ATTR_OPERATION_RESAMPLE_FWD_BETA` as `CUDNN_TYPE_DOUBLE`. Present in 9.0.0 and later. Deprecated.
-    #[doc(alias = "CUDNN_ATTR_OPERATION_RESAMPLE_FWD_BETA")]
-    pub fn beta_double(&self) -> Result<f64> {
-        BETA.only(self.0.get(BETA)?)
+        IDXDESC.only(self.0.get_given(IDXDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_RESAMPLE_FWD_DESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_RESAMPLE_FWD_DESC")]
     pub fn desc(&self) -> Result<Resample> {
-        DESC.only(self.0.get_objects(DESC)?)
+        DESC.only(self.0.get_given(DESC)?)
     }
 }

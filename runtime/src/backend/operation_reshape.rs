@@ -52,12 +52,12 @@ impl OperationReshape {
     /// Reads `CUDNN_ATTR_OPERATION_RESHAPE_XDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_RESHAPE_XDESC")]
     pub fn xdesc(&self) -> Result<Tensor> {
-        XDESC.only(self.0.get_objects(XDESC)?)
+        XDESC.only(self.0.get_given(XDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_RESHAPE_YDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_RESHAPE_YDESC")]
     pub fn ydesc(&self) -> Result<Tensor> {
-        YDESC.only(self.0.get_objects(YDESC)?)
+        YDESC.only(self.0.get_given(YDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_RESHAPE_MODE` as `CUDNN_TYPE_RESHAPE_MODE`. Present in 9.22.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_RESHAPE_MODE")]

@@ -66,7 +66,7 @@ impl OperationRng {
     /// Reads `CUDNN_ATTR_OPERATION_RNG_YDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_RNG_YDESC")]
     pub fn ydesc(&self) -> Result<Tensor> {
-        YDESC.only(self.0.get_objects(YDESC)?)
+        YDESC.only(self.0.get_given(YDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_RNG_SEED` as `CUDNN_TYPE_INT64`. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_RNG_SEED")]
@@ -76,16 +76,16 @@ impl OperationRng {
     /// Reads `CUDNN_ATTR_OPERATION_RNG_SEED` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_RNG_SEED")]
     pub fn seed_tensor(&self) -> Result<Tensor> {
-        SEED.only(self.0.get_objects(SEED)?)
+        SEED.only(self.0.get_given(SEED)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_RNG_DESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_RNG_DESC")]
     pub fn desc(&self) -> Result<Rng> {
-        DESC.only(self.0.get_objects(DESC)?)
+        DESC.only(self.0.get_given(DESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_RNG_OFFSET_DESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_RNG_OFFSET_DESC")]
     pub fn offset_desc(&self) -> Result<Tensor> {
-        OFFSET_DESC.only(self.0.get_objects(OFFSET_DESC)?)
+        OFFSET_DESC.only(self.0.get_given(OFFSET_DESC)?)
     }
 }

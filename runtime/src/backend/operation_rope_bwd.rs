@@ -70,17 +70,17 @@ impl OperationRopeBwd {
     /// Reads `CUDNN_ATTR_OPERATION_ROPE_BWD_DYDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.25.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_ROPE_BWD_DYDESC")]
     pub fn dydesc(&self) -> Result<Tensor> {
-        DYDESC.only(self.0.get_objects(DYDESC)?)
+        DYDESC.only(self.0.get_given(DYDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_ROPE_BWD_DXDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.25.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_ROPE_BWD_DXDESC")]
     pub fn dxdesc(&self) -> Result<Tensor> {
-        DXDESC.only(self.0.get_objects(DXDESC)?)
+        DXDESC.only(self.0.get_given(DXDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_ROPE_BWD_FREQSDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.25.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_ROPE_BWD_FREQSDESC")]
     pub fn freqsdesc(&self) -> Result<Tensor> {
-        FREQSDESC.only(self.0.get_objects(FREQSDESC)?)
+        FREQSDESC.only(self.0.get_given(FREQSDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_ROPE_BWD_OUTPUT_SCALE` as `CUDNN_TYPE_FLOAT`. Present in 9.25.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_ROPE_BWD_OUTPUT_SCALE")]

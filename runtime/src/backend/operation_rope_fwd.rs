@@ -70,17 +70,17 @@ impl OperationRopeFwd {
     /// Reads `CUDNN_ATTR_OPERATION_ROPE_FWD_XDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.24.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_ROPE_FWD_XDESC")]
     pub fn xdesc(&self) -> Result<Tensor> {
-        XDESC.only(self.0.get_objects(XDESC)?)
+        XDESC.only(self.0.get_given(XDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_ROPE_FWD_YDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.24.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_ROPE_FWD_YDESC")]
     pub fn ydesc(&self) -> Result<Tensor> {
-        YDESC.only(self.0.get_objects(YDESC)?)
+        YDESC.only(self.0.get_given(YDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_ROPE_FWD_FREQSDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.24.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_ROPE_FWD_FREQSDESC")]
     pub fn freqsdesc(&self) -> Result<Tensor> {
-        FREQSDESC.only(self.0.get_objects(FREQSDESC)?)
+        FREQSDESC.only(self.0.get_given(FREQSDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_ROPE_FWD_OUTPUT_SCALE` as `CUDNN_TYPE_FLOAT`. Present in 9.24.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_ROPE_FWD_OUTPUT_SCALE")]

@@ -250,72 +250,72 @@ impl OperationSdpaBwd {
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_BWD_QDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.17.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_BWD_QDESC")]
     pub fn qdesc(&self) -> Result<Tensor> {
-        QDESC.only(self.0.get_objects(QDESC)?)
+        QDESC.only(self.0.get_given(QDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_BWD_KDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.17.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_BWD_KDESC")]
     pub fn kdesc(&self) -> Result<Tensor> {
-        KDESC.only(self.0.get_objects(KDESC)?)
+        KDESC.only(self.0.get_given(KDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_BWD_VDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.17.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_BWD_VDESC")]
     pub fn vdesc(&self) -> Result<Tensor> {
-        VDESC.only(self.0.get_objects(VDESC)?)
+        VDESC.only(self.0.get_given(VDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_BWD_ODESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.17.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_BWD_ODESC")]
     pub fn odesc(&self) -> Result<Tensor> {
-        ODESC.only(self.0.get_objects(ODESC)?)
+        ODESC.only(self.0.get_given(ODESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_BWD_STATSDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.17.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_BWD_STATSDESC")]
     pub fn statsdesc(&self) -> Result<Tensor> {
-        STATSDESC.only(self.0.get_objects(STATSDESC)?)
+        STATSDESC.only(self.0.get_given(STATSDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_BWD_SCALEDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.17.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_BWD_SCALEDESC")]
     pub fn scaledesc(&self) -> Result<Tensor> {
-        SCALEDESC.only(self.0.get_objects(SCALEDESC)?)
+        SCALEDESC.only(self.0.get_given(SCALEDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_BWD_SEQ_LEN_QDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.17.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_BWD_SEQ_LEN_QDESC")]
     pub fn seq_len_qdesc(&self) -> Result<Tensor> {
-        SEQ_LEN_QDESC.only(self.0.get_objects(SEQ_LEN_QDESC)?)
+        SEQ_LEN_QDESC.only(self.0.get_given(SEQ_LEN_QDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_BWD_SEQ_LEN_KVDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.17.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_BWD_SEQ_LEN_KVDESC")]
     pub fn seq_len_kvdesc(&self) -> Result<Tensor> {
-        SEQ_LEN_KVDESC.only(self.0.get_objects(SEQ_LEN_KVDESC)?)
+        SEQ_LEN_KVDESC.only(self.0.get_given(SEQ_LEN_KVDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_BWD_DQDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.17.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_BWD_DQDESC")]
     pub fn dqdesc(&self) -> Result<Tensor> {
-        DQDESC.only(self.0.get_objects(DQDESC)?)
+        DQDESC.only(self.0.get_given(DQDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_BWD_DKDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.17.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_BWD_DKDESC")]
     pub fn dkdesc(&self) -> Result<Tensor> {
-        DKDESC.only(self.0.get_objects(DKDESC)?)
+        DKDESC.only(self.0.get_given(DKDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_BWD_DVDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.17.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_BWD_DVDESC")]
     pub fn dvdesc(&self) -> Result<Tensor> {
-        DVDESC.only(self.0.get_objects(DVDESC)?)
+        DVDESC.only(self.0.get_given(DVDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_BWD_DODDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.17.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_BWD_DODDESC")]
     pub fn doddesc(&self) -> Result<Tensor> {
-        DODDESC.only(self.0.get_objects(DODDESC)?)
+        DODDESC.only(self.0.get_given(DODDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_BWD_SINK_DESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.21.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_BWD_SINK_DESC")]
     pub fn sink_desc(&self) -> Result<Tensor> {
-        SINK_DESC.only(self.0.get_objects(SINK_DESC)?)
+        SINK_DESC.only(self.0.get_given(SINK_DESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_BWD_DSINK_DESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.21.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_BWD_DSINK_DESC")]
     pub fn dsink_desc(&self) -> Result<Tensor> {
-        DSINK_DESC.only(self.0.get_objects(DSINK_DESC)?)
+        DSINK_DESC.only(self.0.get_given(DSINK_DESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_BWD_MAX_TOTAL_SEQ_LEN_Q` as `CUDNN_TYPE_INT64`. Present in 9.21.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_BWD_MAX_TOTAL_SEQ_LEN_Q")]
@@ -330,7 +330,7 @@ impl OperationSdpaBwd {
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_BWD_SUBGRAPH` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.21.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_BWD_SUBGRAPH")]
     pub fn subgraph(&self) -> Result<OperationGraph> {
-        SUBGRAPH.only(self.0.get_objects(SUBGRAPH)?)
+        SUBGRAPH.only(self.0.get_given(SUBGRAPH)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_BWD_SUBGRAPH_INPUT_UID` as `CUDNN_TYPE_INT64`. Present in 9.21.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_BWD_SUBGRAPH_INPUT_UID")]
@@ -345,22 +345,22 @@ impl OperationSdpaBwd {
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_BWD_CU_SEQ_LEN_QDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.28.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_BWD_CU_SEQ_LEN_QDESC")]
     pub fn cu_seq_len_qdesc(&self) -> Result<Tensor> {
-        CU_SEQ_LEN_QDESC.only(self.0.get_objects(CU_SEQ_LEN_QDESC)?)
+        CU_SEQ_LEN_QDESC.only(self.0.get_given(CU_SEQ_LEN_QDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_BWD_CU_SEQ_LEN_KVDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.28.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_BWD_CU_SEQ_LEN_KVDESC")]
     pub fn cu_seq_len_kvdesc(&self) -> Result<Tensor> {
-        CU_SEQ_LEN_KVDESC.only(self.0.get_objects(CU_SEQ_LEN_KVDESC)?)
+        CU_SEQ_LEN_KVDESC.only(self.0.get_given(CU_SEQ_LEN_KVDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_BWD_DROPOUT_SEED_DESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.28.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_BWD_DROPOUT_SEED_DESC")]
     pub fn dropout_seed_desc(&self) -> Result<Tensor> {
-        DROPOUT_SEED_DESC.only(self.0.get_objects(DROPOUT_SEED_DESC)?)
+        DROPOUT_SEED_DESC.only(self.0.get_given(DROPOUT_SEED_DESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_BWD_DROPOUT_OFFSET_DESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.28.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_BWD_DROPOUT_OFFSET_DESC")]
     pub fn dropout_offset_desc(&self) -> Result<Tensor> {
-        DROPOUT_OFFSET_DESC.only(self.0.get_objects(DROPOUT_OFFSET_DESC)?)
+        DROPOUT_OFFSET_DESC.only(self.0.get_given(DROPOUT_OFFSET_DESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_BWD_DROPOUT_PROBABILITY` as `CUDNN_TYPE_FLOAT`. Present in 9.28.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_BWD_DROPOUT_PROBABILITY")]
@@ -370,6 +370,6 @@ impl OperationSdpaBwd {
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_BWD_DBIAS_DESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.28.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_BWD_DBIAS_DESC")]
     pub fn dbias_desc(&self) -> Result<Tensor> {
-        DBIAS_DESC.only(self.0.get_objects(DBIAS_DESC)?)
+        DBIAS_DESC.only(self.0.get_given(DBIAS_DESC)?)
     }
 }

@@ -304,62 +304,62 @@ impl OperationSdpaFwd {
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_FWD_QDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.13.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_FWD_QDESC")]
     pub fn qdesc(&self) -> Result<Tensor> {
-        QDESC.only(self.0.get_objects(QDESC)?)
+        QDESC.only(self.0.get_given(QDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_FWD_KDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.13.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_FWD_KDESC")]
     pub fn kdesc(&self) -> Result<Tensor> {
-        KDESC.only(self.0.get_objects(KDESC)?)
+        KDESC.only(self.0.get_given(KDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_FWD_VDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.13.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_FWD_VDESC")]
     pub fn vdesc(&self) -> Result<Tensor> {
-        VDESC.only(self.0.get_objects(VDESC)?)
+        VDESC.only(self.0.get_given(VDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_FWD_ODESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.13.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_FWD_ODESC")]
     pub fn odesc(&self) -> Result<Tensor> {
-        ODESC.only(self.0.get_objects(ODESC)?)
+        ODESC.only(self.0.get_given(ODESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_FWD_STATSDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.13.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_FWD_STATSDESC")]
     pub fn statsdesc(&self) -> Result<Tensor> {
-        STATSDESC.only(self.0.get_objects(STATSDESC)?)
+        STATSDESC.only(self.0.get_given(STATSDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_FWD_SCALEDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.13.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_FWD_SCALEDESC")]
     pub fn scaledesc(&self) -> Result<Tensor> {
-        SCALEDESC.only(self.0.get_objects(SCALEDESC)?)
+        SCALEDESC.only(self.0.get_given(SCALEDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_FWD_BLOCK_MASK_DESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.14.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_FWD_BLOCK_MASK_DESC")]
     pub fn block_mask_desc(&self) -> Result<Tensor> {
-        BLOCK_MASK_DESC.only(self.0.get_objects(BLOCK_MASK_DESC)?)
+        BLOCK_MASK_DESC.only(self.0.get_given(BLOCK_MASK_DESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_FWD_PAGE_TABLE_KDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.15.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_FWD_PAGE_TABLE_KDESC")]
     pub fn page_table_kdesc(&self) -> Result<Tensor> {
-        PAGE_TABLE_KDESC.only(self.0.get_objects(PAGE_TABLE_KDESC)?)
+        PAGE_TABLE_KDESC.only(self.0.get_given(PAGE_TABLE_KDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_FWD_PAGE_TABLE_VDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.15.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_FWD_PAGE_TABLE_VDESC")]
     pub fn page_table_vdesc(&self) -> Result<Tensor> {
-        PAGE_TABLE_VDESC.only(self.0.get_objects(PAGE_TABLE_VDESC)?)
+        PAGE_TABLE_VDESC.only(self.0.get_given(PAGE_TABLE_VDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_FWD_SEQ_LEN_QDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.15.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_FWD_SEQ_LEN_QDESC")]
     pub fn seq_len_qdesc(&self) -> Result<Tensor> {
-        SEQ_LEN_QDESC.only(self.0.get_objects(SEQ_LEN_QDESC)?)
+        SEQ_LEN_QDESC.only(self.0.get_given(SEQ_LEN_QDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_FWD_SEQ_LEN_KVDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.15.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_FWD_SEQ_LEN_KVDESC")]
     pub fn seq_len_kvdesc(&self) -> Result<Tensor> {
-        SEQ_LEN_KVDESC.only(self.0.get_objects(SEQ_LEN_KVDESC)?)
+        SEQ_LEN_KVDESC.only(self.0.get_given(SEQ_LEN_KVDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_FWD_SUBGRAPH` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.21.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_FWD_SUBGRAPH")]
     pub fn subgraph(&self) -> Result<OperationGraph> {
-        SUBGRAPH.only(self.0.get_objects(SUBGRAPH)?)
+        SUBGRAPH.only(self.0.get_given(SUBGRAPH)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_FWD_SUBGRAPH_INPUT_UID` as `CUDNN_TYPE_INT64`. Present in 9.21.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_FWD_SUBGRAPH_INPUT_UID")]
@@ -374,22 +374,22 @@ impl OperationSdpaFwd {
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_FWD_SOFTMAX_DESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.21.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_FWD_SOFTMAX_DESC")]
     pub fn softmax_desc(&self) -> Result<OperationSoftmax> {
-        SOFTMAX_DESC.only(self.0.get_objects(SOFTMAX_DESC)?)
+        SOFTMAX_DESC.only(self.0.get_given(SOFTMAX_DESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_FWD_DROPOUT_SEED_DESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.21.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_FWD_DROPOUT_SEED_DESC")]
     pub fn dropout_seed_desc(&self) -> Result<Tensor> {
-        DROPOUT_SEED_DESC.only(self.0.get_objects(DROPOUT_SEED_DESC)?)
+        DROPOUT_SEED_DESC.only(self.0.get_given(DROPOUT_SEED_DESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_FWD_DROPOUT_OFFSET_DESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.21.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_FWD_DROPOUT_OFFSET_DESC")]
     pub fn dropout_offset_desc(&self) -> Result<Tensor> {
-        DROPOUT_OFFSET_DESC.only(self.0.get_objects(DROPOUT_OFFSET_DESC)?)
+        DROPOUT_OFFSET_DESC.only(self.0.get_given(DROPOUT_OFFSET_DESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_FWD_DROPOUT_RNG_DUMP_DESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.21.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_FWD_DROPOUT_RNG_DUMP_DESC")]
     pub fn dropout_rng_dump_desc(&self) -> Result<Tensor> {
-        DROPOUT_RNG_DUMP_DESC.only(self.0.get_objects(DROPOUT_RNG_DUMP_DESC)?)
+        DROPOUT_RNG_DUMP_DESC.only(self.0.get_given(DROPOUT_RNG_DUMP_DESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_FWD_DROPOUT_PROBABILITY` as `CUDNN_TYPE_FLOAT`. Present in 9.21.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_FWD_DROPOUT_PROBABILITY")]
@@ -404,52 +404,52 @@ impl OperationSdpaFwd {
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_FWD_CU_SEQ_LEN_QDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.24.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_FWD_CU_SEQ_LEN_QDESC")]
     pub fn cu_seq_len_qdesc(&self) -> Result<Tensor> {
-        CU_SEQ_LEN_QDESC.only(self.0.get_objects(CU_SEQ_LEN_QDESC)?)
+        CU_SEQ_LEN_QDESC.only(self.0.get_given(CU_SEQ_LEN_QDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_FWD_CU_SEQ_LEN_KVDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.24.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_FWD_CU_SEQ_LEN_KVDESC")]
     pub fn cu_seq_len_kvdesc(&self) -> Result<Tensor> {
-        CU_SEQ_LEN_KVDESC.only(self.0.get_objects(CU_SEQ_LEN_KVDESC)?)
+        CU_SEQ_LEN_KVDESC.only(self.0.get_given(CU_SEQ_LEN_KVDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_FWD_DESCALE_QDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.25.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_FWD_DESCALE_QDESC")]
     pub fn descale_qdesc(&self) -> Result<Tensor> {
-        DESCALE_QDESC.only(self.0.get_objects(DESCALE_QDESC)?)
+        DESCALE_QDESC.only(self.0.get_given(DESCALE_QDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_FWD_DESCALE_KDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.25.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_FWD_DESCALE_KDESC")]
     pub fn descale_kdesc(&self) -> Result<Tensor> {
-        DESCALE_KDESC.only(self.0.get_objects(DESCALE_KDESC)?)
+        DESCALE_KDESC.only(self.0.get_given(DESCALE_KDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_FWD_DESCALE_VDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.25.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_FWD_DESCALE_VDESC")]
     pub fn descale_vdesc(&self) -> Result<Tensor> {
-        DESCALE_VDESC.only(self.0.get_objects(DESCALE_VDESC)?)
+        DESCALE_VDESC.only(self.0.get_given(DESCALE_VDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_FWD_DESCALE_SDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.25.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_FWD_DESCALE_SDESC")]
     pub fn descale_sdesc(&self) -> Result<Tensor> {
-        DESCALE_SDESC.only(self.0.get_objects(DESCALE_SDESC)?)
+        DESCALE_SDESC.only(self.0.get_given(DESCALE_SDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_FWD_SCALE_SDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.25.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_FWD_SCALE_SDESC")]
     pub fn scale_sdesc(&self) -> Result<Tensor> {
-        SCALE_SDESC.only(self.0.get_objects(SCALE_SDESC)?)
+        SCALE_SDESC.only(self.0.get_given(SCALE_SDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_FWD_SCALE_ODESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.25.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_FWD_SCALE_ODESC")]
     pub fn scale_odesc(&self) -> Result<Tensor> {
-        SCALE_ODESC.only(self.0.get_objects(SCALE_ODESC)?)
+        SCALE_ODESC.only(self.0.get_given(SCALE_ODESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_FWD_AMAX_SDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.25.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_FWD_AMAX_SDESC")]
     pub fn amax_sdesc(&self) -> Result<Tensor> {
-        AMAX_SDESC.only(self.0.get_objects(AMAX_SDESC)?)
+        AMAX_SDESC.only(self.0.get_given(AMAX_SDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_FWD_AMAX_ODESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.25.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_FWD_AMAX_ODESC")]
     pub fn amax_odesc(&self) -> Result<Tensor> {
-        AMAX_ODESC.only(self.0.get_objects(AMAX_ODESC)?)
+        AMAX_ODESC.only(self.0.get_given(AMAX_ODESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SDPA_FWD_COMP_TYPE` as `CUDNN_TYPE_DATA_TYPE`. Present in 9.29.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SDPA_FWD_COMP_TYPE")]

@@ -75,7 +75,7 @@ impl OperationSignal {
     /// Reads `CUDNN_ATTR_OPERATION_SIGNAL_FLAGDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SIGNAL_FLAGDESC")]
     pub fn flagdesc(&self) -> Result<Tensor> {
-        FLAGDESC.only(self.0.get_objects(FLAGDESC)?)
+        FLAGDESC.only(self.0.get_given(FLAGDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SIGNAL_VALUE` as `CUDNN_TYPE_INT64`. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SIGNAL_VALUE")]
@@ -85,11 +85,11 @@ impl OperationSignal {
     /// Reads `CUDNN_ATTR_OPERATION_SIGNAL_XDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SIGNAL_XDESC")]
     pub fn xdesc(&self) -> Result<Tensor> {
-        XDESC.only(self.0.get_objects(XDESC)?)
+        XDESC.only(self.0.get_given(XDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SIGNAL_YDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SIGNAL_YDESC")]
     pub fn ydesc(&self) -> Result<Tensor> {
-        YDESC.only(self.0.get_objects(YDESC)?)
+        YDESC.only(self.0.get_given(YDESC)?)
     }
 }

@@ -73,12 +73,12 @@ impl OperationSlice {
     /// Reads `CUDNN_ATTR_OPERATION_SLICE_XDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.22.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SLICE_XDESC")]
     pub fn xdesc(&self) -> Result<Tensor> {
-        XDESC.only(self.0.get_objects(XDESC)?)
+        XDESC.only(self.0.get_given(XDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SLICE_YDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.22.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SLICE_YDESC")]
     pub fn ydesc(&self) -> Result<Tensor> {
-        YDESC.only(self.0.get_objects(YDESC)?)
+        YDESC.only(self.0.get_given(YDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SLICE_START_INDICES` as `CUDNN_TYPE_INT64`, 1 to 8 elements. Present in 9.22.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SLICE_START_INDICES")]

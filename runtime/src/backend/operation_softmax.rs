@@ -88,32 +88,32 @@ impl OperationSoftmax {
     /// Reads `CUDNN_ATTR_OPERATION_SOFTMAX_XDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.20.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SOFTMAX_XDESC")]
     pub fn xdesc(&self) -> Result<Tensor> {
-        XDESC.only(self.0.get_objects(XDESC)?)
+        XDESC.only(self.0.get_given(XDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SOFTMAX_YDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.20.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SOFTMAX_YDESC")]
     pub fn ydesc(&self) -> Result<Tensor> {
-        YDESC.only(self.0.get_objects(YDESC)?)
+        YDESC.only(self.0.get_given(YDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SOFTMAX_STATS_DESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.20.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SOFTMAX_STATS_DESC")]
     pub fn stats_desc(&self) -> Result<Tensor> {
-        STATS_DESC.only(self.0.get_objects(STATS_DESC)?)
+        STATS_DESC.only(self.0.get_given(STATS_DESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SOFTMAX_MAX_DESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.20.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SOFTMAX_MAX_DESC")]
     pub fn max_desc(&self) -> Result<Tensor> {
-        MAX_DESC.only(self.0.get_objects(MAX_DESC)?)
+        MAX_DESC.only(self.0.get_given(MAX_DESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SOFTMAX_SUM_EXP_DESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.20.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SOFTMAX_SUM_EXP_DESC")]
     pub fn sum_exp_desc(&self) -> Result<Tensor> {
-        SUM_EXP_DESC.only(self.0.get_objects(SUM_EXP_DESC)?)
+        SUM_EXP_DESC.only(self.0.get_given(SUM_EXP_DESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SOFTMAX_SINK_DESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.20.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SOFTMAX_SINK_DESC")]
     pub fn sink_desc(&self) -> Result<Tensor> {
-        SINK_DESC.only(self.0.get_objects(SINK_DESC)?)
+        SINK_DESC.only(self.0.get_given(SINK_DESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_SOFTMAX_STATS_LOG2` as `CUDNN_TYPE_BOOLEAN`. Present in 9.27.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_SOFTMAX_STATS_LOG2")]

@@ -53,12 +53,12 @@ impl OperationTranspose {
     /// Reads `CUDNN_ATTR_OPERATION_TRANSPOSE_XDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.22.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_TRANSPOSE_XDESC")]
     pub fn xdesc(&self) -> Result<Tensor> {
-        XDESC.only(self.0.get_objects(XDESC)?)
+        XDESC.only(self.0.get_given(XDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_TRANSPOSE_YDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.22.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_TRANSPOSE_YDESC")]
     pub fn ydesc(&self) -> Result<Tensor> {
-        YDESC.only(self.0.get_objects(YDESC)?)
+        YDESC.only(self.0.get_given(YDESC)?)
     }
     /// Reads `CUDNN_ATTR_OPERATION_TRANSPOSE_PERMUTATION` as `CUDNN_TYPE_INT64`, 1 to 8 elements. Present in 9.22.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_TRANSPOSE_PERMUTATION")]

@@ -142,11 +142,6 @@ impl TensorBuilder {
 }
 
 impl Tensor {
-    /// Reads `CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT` as `CUDNN_TYPE_INT64`. Present in 9.0.0 and later.
-    #[doc(alias = "CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT")]
-    pub fn byte_alignment(&self) -> Result<i64> {
-        BYTE_ALIGNMENT.only(self.0.get(BYTE_ALIGNMENT)?)
-    }
     /// Reads `CUDNN_ATTR_TENSOR_DATA_TYPE` as `CUDNN_TYPE_DATA_TYPE`. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_TENSOR_DATA_TYPE")]
     pub fn data_type(&self) -> Result<checked::DataType> {
@@ -187,20 +182,10 @@ impl Tensor {
     pub fn is_by_value(&self) -> Result<bool> {
         IS_BY_VALUE.only(self.0.get(IS_BY_VALUE)?)
     }
-    /// Reads `CUDNN_ATTR_TENSOR_REORDERING_MODE` as `CUDNN_TYPE_TENSOR_REORDERING_MODE`. Present in 9.0.0 and later.
-    #[doc(alias = "CUDNN_ATTR_TENSOR_REORDERING_MODE")]
-    pub fn reordering_mode(&self) -> Result<checked::BackendTensorReordering> {
-        REORDERING_MODE.only(self.0.get(REORDERING_MODE)?)
-    }
     /// Reads `CUDNN_ATTR_TENSOR_CONSTANT_VALUE` as `CUDNN_TYPE_VOID_PTR`. Present in 9.22.0 and later.
     #[doc(alias = "CUDNN_ATTR_TENSOR_CONSTANT_VALUE")]
     pub fn constant_value(&self) -> Result<*mut c_void> {
         CONSTANT_VALUE.only(self.0.get(CONSTANT_VALUE)?)
-    }
-    /// Reads `CUDNN_ATTR_TENSOR_RAGGED_OFFSET_DESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.0.0 and later.
-    #[doc(alias = "CUDNN_ATTR_TENSOR_RAGGED_OFFSET_DESC")]
-    pub fn ragged_offset_desc(&self) -> Result<Tensor> {
-        RAGGED_OFFSET_DESC.only(self.0.get_objects(RAGGED_OFFSET_DESC)?)
     }
     /// Reads `CUDNN_ATTR_TENSOR_RAGGED_OFFSET_MULTIPLIER` as `CUDNN_TYPE_INT64`. Present in 9.24.0 and later.
     #[doc(alias = "CUDNN_ATTR_TENSOR_RAGGED_OFFSET_MULTIPLIER")]

@@ -75,21 +75,6 @@ impl VariantPackBuilder {
 }
 
 impl VariantPack {
-    /// Reads `CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS` as `CUDNN_TYPE_INT64`, 0 or more elements. Present in 9.0.0 and later.
-    #[doc(alias = "CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS")]
-    pub fn unique_ids(&self) -> Result<Vec<i64>> {
-        self.0.get(UNIQUE_IDS)
-    }
-    /// Reads `CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS` as `CUDNN_TYPE_VOID_PTR`, 0 or more elements. Present in 9.0.0 and later.
-    #[doc(alias = "CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS")]
-    pub fn data_pointers(&self) -> Result<Vec<*mut c_void>> {
-        self.0.get(DATA_POINTERS)
-    }
-    /// Reads `CUDNN_ATTR_VARIANT_PACK_INTERMEDIATES` as `CUDNN_TYPE_VOID_PTR`, 0 or more elements. Present in 9.0.0 and later.
-    #[doc(alias = "CUDNN_ATTR_VARIANT_PACK_INTERMEDIATES")]
-    pub fn intermediates(&self) -> Result<Vec<*mut c_void>> {
-        self.0.get(INTERMEDIATES)
-    }
     /// Reads `CUDNN_ATTR_VARIANT_PACK_WORKSPACE` as `CUDNN_TYPE_VOID_PTR`. Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_VARIANT_PACK_WORKSPACE")]
     pub fn workspace(&self) -> Result<*mut c_void> {
