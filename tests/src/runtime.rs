@@ -6,9 +6,13 @@ use std::{
     process::Command,
 };
 
+use dnnbind_gen::Language;
 use dnnbind_headers::{
     Cache, Pin, Platform,
-    ir::Target::{self, LinuxX86_64, Win64},
+    ir::{
+        Library,
+        Target::{self, LinuxX86_64, Win64},
+    },
 };
 use tempfile::TempDir;
 
@@ -58,6 +62,36 @@ impl Project {
         );
         fs::copy(root().join("Cargo.lock"), folder.path().join("Cargo.lock")).unwrap();
         Self(folder)
+    }
+
+    /// One that depends on the generated layers of `dnnbind`, as they are written from `library`.
+    pub fn with_runtime_of(name: &str, library: &Library) -> Self {
+        let project = Self::new(name, "dnnbind.path = 'runtime'");
+        let runtime = project.path().join("runtime");
+        let sys = dnnbind_gen::generate(Language::Rust, std::slice::from_ref(library));
+        for (files, folder) in [
+            (sys.files, "sys"),
+            (dnnbind_gen::checked_layer(library), "src/checked"),
+            (dnnbind_gen::backend_layer(library), "src/backend"),
+        ] {
+            files.write(&runtime.join(folder)).unwrap();
+        }
+        let support = ["mod", "declare", "element"].map(|name| format!("descriptor/{name}"));
+        for name in ["lib", "call", "error"]
+            .into_iter()
+            .chain(support.iter().map(|name| &**name))
+        {
+            let file = format!("src/{name}.rs");
+            write(
+                &runtime,
+                &file,
+                fs::read(root().join("runtime").join(&file)).unwrap(),
+            );
+        }
+        let manifest = "package = { name = 'dnnbind', edition = '2024' }\n\
+                        features.safe = []\ndependencies.dnnbind-sys.path = 'sys'";
+        write(&runtime, "Cargo.toml", manifest);
+        project
     }
 
     /// Its folder.

@@ -126,11 +126,6 @@ impl ExecutionPlan {
     pub fn json_representation(&self) -> Result<String> {
         self.0.get_text(JSON_REPRESENTATION)
     }
-    /// Reads `CUDNN_ATTR_EXECUTION_PLAN_KERNEL_CACHE` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.4.0 and later.
-    #[doc(alias = "CUDNN_ATTR_EXECUTION_PLAN_KERNEL_CACHE")]
-    pub fn kernel_cache(&self) -> Result<KernelCache> {
-        KERNEL_CACHE.only(self.0.get_given(KERNEL_CACHE)?)
-    }
     /// Reads `CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`. Present in 9.8.0 and later.
     #[doc(alias = "CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP")]
     pub fn deviceprop(&self) -> Result<DeviceProp> {

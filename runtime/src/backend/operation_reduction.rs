@@ -22,13 +22,13 @@ const XDESC: Attribute = Attribute::new(
         Version::new(9, 0, 0),
     )
     .count(1, 8)
-    .several_since(Version::new(9, 27, 0));
+    .several_since(Version::new(9, 29, 0));
 const YDESC: Attribute = Attribute::new(
         sys::CUDNN_ATTR_OPERATION_REDUCTION_YDESC,
         Version::new(9, 0, 0),
     )
     .count(1, 8)
-    .several_since(Version::new(9, 27, 0));
+    .several_since(Version::new(9, 29, 0));
 const DESC: Attribute = Attribute::new(
     sys::CUDNN_ATTR_OPERATION_REDUCTION_DESC,
     Version::new(9, 0, 0),
@@ -93,12 +93,12 @@ const SUBGRAPH_CURRENT_UIDS: Attribute = Attribute::new(
     .count(0, 8);
 
 impl OperationReductionBuilder {
-    /// Sets `CUDNN_ATTR_OPERATION_REDUCTION_XDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`, 1 to 8 elements (several from 9.27.0 on). Present in 9.0.0 and later.
+    /// Sets `CUDNN_ATTR_OPERATION_REDUCTION_XDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`, 1 to 8 elements (several from 9.29.0 on). Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_REDUCTION_XDESC")]
     pub fn xdesc(self, values: &[&Tensor]) -> Result<Self> {
         self.0.set_objects(XDESC, values).map(Self)
     }
-    /// Sets `CUDNN_ATTR_OPERATION_REDUCTION_YDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`, 1 to 8 elements (several from 9.27.0 on). Present in 9.0.0 and later.
+    /// Sets `CUDNN_ATTR_OPERATION_REDUCTION_YDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`, 1 to 8 elements (several from 9.29.0 on). Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_REDUCTION_YDESC")]
     pub fn ydesc(self, values: &[&Tensor]) -> Result<Self> {
         self.0.set_objects(YDESC, values).map(Self)
@@ -177,12 +177,12 @@ impl OperationReductionBuilder {
 }
 
 impl OperationReduction {
-    /// Reads `CUDNN_ATTR_OPERATION_REDUCTION_XDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`, 1 to 8 elements (several from 9.27.0 on). Present in 9.0.0 and later.
+    /// Reads `CUDNN_ATTR_OPERATION_REDUCTION_XDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`, 1 to 8 elements (several from 9.29.0 on). Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_REDUCTION_XDESC")]
     pub fn xdesc(&self) -> Result<Vec<Tensor>> {
         self.0.get_objects(XDESC)
     }
-    /// Reads `CUDNN_ATTR_OPERATION_REDUCTION_YDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`, 1 to 8 elements (several from 9.27.0 on). Present in 9.0.0 and later.
+    /// Reads `CUDNN_ATTR_OPERATION_REDUCTION_YDESC` as `CUDNN_TYPE_BACKEND_DESCRIPTOR`, 1 to 8 elements (several from 9.29.0 on). Present in 9.0.0 and later.
     #[doc(alias = "CUDNN_ATTR_OPERATION_REDUCTION_YDESC")]
     pub fn ydesc(&self) -> Result<Vec<Tensor>> {
         self.0.get_objects(YDESC)

@@ -110,21 +110,7 @@ fn a_later_release_needs_no_hand_work() {
         "9.99.0",
         &include_dirs,
     );
-    let later = [later.unwrap()];
-
-    let project = Project::new("later", "dnnbind.path = 'runtime'");
-    let runtime = project.path().join("runtime");
-    let sys = dnnbind_gen::generate(dnnbind_gen::Language::Rust, &later).files;
-    sys.write(&runtime.join("sys")).unwrap();
-    dnnbind_gen::checked_layer(&later[0])
-        .write(&runtime.join("src/checked"))
-        .unwrap();
-    for file in ["src/lib.rs", "src/call.rs", "src/error.rs"] {
-        fs::copy(root().join("runtime").join(file), runtime.join(file)).unwrap();
-    }
-    let manifest = "package = { name = 'dnnbind', edition = '2024' }\n\
-                    features.safe = []\ndependencies.dnnbind-sys.path = 'sys'";
-    write(&runtime, "Cargo.toml", manifest);
+    let project = Project::with_runtime_of("later", &later.unwrap());
     run(&mut project.cargo("check", LinuxX86_64, LATER_USE));
 }
 

@@ -3,6 +3,9 @@
 //! cuDNN checks neither the kind of a descriptor that it is given nor, for text, the type of an
 //! attribute. Soundness therefore rests on the generated code, which alone calls these functions.
 
+mod declare;
+mod element;
+
 use std::{
     ffi::c_char,
     fmt,
@@ -17,6 +20,8 @@ use crate::{
     checked::{self, BackendAttributeName, BackendAttributeType, BackendDescriptor},
     error::require,
 };
+pub(crate) use declare::{builder, finalized};
+pub(crate) use element::{Element, element};
 
 /// The room offered to a getter that tells no count in advance. Those for knobs never do.
 const ROOM: usize = 128;
@@ -50,54 +55,6 @@ fn naming(what: impl fmt::Display) -> impl FnOnce(Error) -> Error {
         error
     }
 }
-
-/// The type of an attribute's elements.
-///
-/// # Safety
-/// `Raw` must have the layout that `TAG` stands for, and any bits must be a value of it.
-pub(crate) unsafe trait Element: Copy {
-    const TAG: sys::cudnnBackendAttributeType_t;
-    type Raw: Copy + Default;
-
-    /// Nothing for a value that cuDNN must not be given.
-    fn encode(self) -> Option<Self::Raw>;
-    fn decode(raw: Self::Raw) -> Self;
-}
-
-/// Ties a Rust type to its tag.
-macro_rules! element {
-    (plain $ty:ty = $tag:path) => {
-        $crate::descriptor::element!($ty = $tag, $ty, Some, core::convert::identity);
-    };
-    (member $ty:ty = $tag:path) => {
-        $crate::descriptor::element!(
-            $ty = $tag,
-            $ty,
-            |value| $crate::call::OpenEnum::is_member(value).then_some(value),
-            core::convert::identity
-        );
-    };
-    (flag $ty:ty = $tag:path) => {
-        $crate::descriptor::element!($ty = $tag, u8, |value| Some(u8::from(value)), |raw| raw
-            != 0);
-    };
-    ($ty:ty = $tag:path, $raw:ty, $encode:expr, $decode:expr) => {
-        // SAFETY: the IR gives the tag this C type, and it is a number, a pointer or made of those.
-        unsafe impl $crate::descriptor::Element for $ty {
-            const TAG: dnnbind_sys::cudnn::cudnnBackendAttributeType_t = $tag;
-            type Raw = $raw;
-
-            fn encode(self) -> Option<$raw> {
-                ($encode)(self)
-            }
-
-            fn decode(raw: $raw) -> Self {
-                ($decode)(raw)
-            }
-        }
-    };
-}
-pub(crate) use element;
 
 /// An attribute, and what is checked before cuDNN sees it.
 #[derive(Clone, Copy)]
@@ -365,95 +322,3 @@ impl Object {
         Ok(usize::try_from(count.map_err(naming(attribute.name))?).unwrap_or(0))
     }
 }
-
-/// Declares a finalized descriptor of one kind, or of any in a family.
-macro_rules! finalized {
-    ($(#[$attribute:meta])* pub struct $name:ident;) => {
-        $(#[$attribute])*
-        #[derive(Clone, Debug)]
-        pub struct $name(pub(super) std::sync::Arc<$crate::descriptor::Object>);
-
-        impl $name {
-            /// The descriptor, for the functions of [`checked`](crate::checked). They take no lock, so
-            /// no other thread may use it meanwhile, unless cuDNN's manual allows that.
-            pub fn as_checked(&self) -> &$crate::checked::BackendDescriptor {
-                self.0.descriptor()
-            }
-
-            /// The raw descriptor, which stays owned by this one and its clones.
-            pub fn as_raw(&self) -> dnnbind_sys::cudnn::cudnnBackendDescriptor_t {
-                self.as_checked().as_raw()
-            }
-        }
-
-        impl $crate::descriptor::Finalized for $name {
-            fn object(&self) -> &std::sync::Arc<$crate::descriptor::Object> {
-                &self.0
-            }
-        }
-    };
-}
-pub(crate) use finalized;
-
-/// Declares the builder of a kind, and its conversion to the kind's family.
-macro_rules! builder {
-    (
-        #[builds($name:ident, $kind:path, $since:expr)]
-        $(#[family($family:ident)])?
-        pub struct $builder:ident;
-    ) => {
-        #[doc = concat!("A [`", stringify!($name), "`] whose attributes are being set.")]
-        #[derive(Debug)]
-        #[must_use]
-        pub struct $builder($crate::descriptor::Object);
-
-        impl $builder {
-            /// Has cuDNN check the attributes, after which they can be read and not set.
-            ///
-            /// # Safety
-            /// - The attributes that cuDNN's manual requires must be set and agree with each other,
-            ///   and a JSON representation must be one that cuDNN wrote. It checks only some of that.
-            /// - No other thread may meanwhile use the descriptors that this one was given,
-            ///   directly or through others.
-            pub unsafe fn finalize(self) -> $crate::Result<$name> {
-                // SAFETY: as the caller promises.
-                unsafe { self.0.finalize() }.map($crate::descriptor::Kind::wrap)
-            }
-
-            /// The descriptor, to set an attribute that has no typed form.
-            pub fn as_checked(&self) -> &$crate::checked::BackendDescriptor {
-                self.0.descriptor()
-            }
-        }
-
-        impl $name {
-            /// Starts one, with no attribute set.
-            pub fn builder() -> $crate::Result<$builder> {
-                <Self as $crate::descriptor::Kind>::create().map($builder)
-            }
-        }
-
-        impl $crate::descriptor::Kind for $name {
-            fn create() -> $crate::Result<$crate::descriptor::Object> {
-                $crate::descriptor::Object::create($kind, $since)
-            }
-
-            fn wrap(object: $crate::descriptor::Object) -> Self {
-                Self(std::sync::Arc::new(object))
-            }
-        }
-
-        $(impl From<$name> for $family {
-            fn from(member: $name) -> Self {
-                Self(member.0)
-            }
-        }
-
-        impl From<&$name> for $family {
-            fn from(member: &$name) -> Self {
-                Self(member.0.clone())
-            }
-        })?
-    };
-}
-pub(crate) use builder;
