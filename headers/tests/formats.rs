@@ -138,3 +138,72 @@ proptest! {
         prop_assert!(Library::from_json("cut.json", &text[..cut]).is_err());
     }
 }
+
+fn cudnn() -> Library {
+    snapshots::load("cudnn", "9.29.0").unwrap()
+}
+
+#[test]
+fn only_a_file_with_descriptors_has_format_2() {
+    let mut library = cudnn();
+    for format in [2, 1] {
+        let text = library.to_json();
+        assert!(text.starts_with(&format!("{{\"format\":{format},")));
+        assert_eq!(Library::from_json("a.json", &text).unwrap(), library);
+        library.descriptors = None;
+    }
+}
+
+#[test]
+fn bad_descriptors_are_refused_with_their_cause() {
+    let text = cudnn().to_json();
+    for (right, wrong, cause) in [
+        (r#""stem":"MATH_PREC""#, r#""stem":"x(); y""#, "no name"),
+        (
+            r#""family":"OPERATION""#,
+            r#""family":"a b""#,
+            "no identifier",
+        ),
+        (
+            r#""tags":["CUDNN_TYPE_INT64"]"#,
+            r#""tags":["GONE"]"#,
+            "GONE is not known",
+        ),
+        (
+            r#""of":"OPERATION""#,
+            r#""of":"GONE""#,
+            "kind of descriptor",
+        ),
+        (
+            r#"[{"name":"CUDNN_ATTR_MATMUL_COMP_TYPE","stem""#,
+            r#"[{"name":"GONE","stem""#,
+            "not declared",
+        ),
+    ] {
+        let refusal = Library::from_json("a.json", &text.replacen(right, wrong, 1)).map(drop);
+        let message = refusal.unwrap_err().to_string();
+        assert!(message.contains(cause), "{message}");
+    }
+}
+
+#[test]
+fn stale_names_in_descriptor_rules_are_refused() {
+    let (text, library) = (include_str!("../profiles/cudnn.toml"), cudnn());
+    for (right, key) in [
+        ("cudnnBackendDescriptor_t", "handle"),
+        ("CUDNN_BACKEND_OPERATION_*", "families"),
+        ("CUDNN_TYPE_VOID_PTR", "types"),
+        ("CUDNN_BACKEND_ENGINECFG_DESCRIPTOR", "stems"),
+        ("CUDNN_ATTR_OPERATION_GENSTATS_", "prefixes"),
+        ("TENSOR_CONSTANT_VALUE", "attribute.names"),
+        ("CUDNN_TYPE_RESHAPE_MODE", "attribute.tags"),
+        ("CUDNN_BACKEND_POINTWISE_DESCRIPTOR", "attribute.of"),
+    ] {
+        let profile = Profile::from_toml("cudnn", "p.toml", &text.replace(right, "gone")).unwrap();
+        let message = profile.check_keys(&[&library]).unwrap_err().to_string();
+        assert!(
+            message.contains(&format!("descriptors.{key} `gone`")),
+            "{message}"
+        );
+    }
+}

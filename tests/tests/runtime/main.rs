@@ -1,5 +1,6 @@
 //! The Rust runtime, as far as it can be tested without a GPU.
 
+mod backend;
 mod checked;
 mod doctor;
 mod installs;
