@@ -35,9 +35,9 @@ PYTORCH = ("pytorch", "pytorch-graph")
 # It takes part in host time alone, and only where it is installed.
 BINDING = "frontend-python"
 
-CONV = Kind("conv", (*OURS, "dnnbind-captured", "frontend", "frontend-graph", BINDING, *PYTORCH, "cudarc"), 30, 5, 2e-3)
+CONV = Kind("conv", (*OURS, "frontend", "frontend-graph", BINDING, *PYTORCH, "cudarc"), 30, 5, 2e-3)
 ATTENTION = Kind("attention", (*OURS, "frontend", *PYTORCH, "pytorch-flash"), 18, 2, 2e-3)
-RESNET = Kind("resnet", (*OURS, *PYTORCH), 6, 2, 1e-2)
+RESNET = Kind("resnet", ("dnnbind", *PYTORCH), 6, 2, 1e-2)
 
 CONVOLUTIONS = (
     Case("conv-56", "3x3, 64 to 64, 56x56", CONV, (32, 64, 64, 56, 3)),

@@ -47,8 +47,7 @@ def targets() -> Iterator[Target]:
         title = "host time over the frontend's"
         yield Target(title, case, ("frontend",), "at most", 0.7, measure="host")
     for case in RESNETS:
-        title = "ResNet-50 in a CUDA graph: speed over eager PyTorch's"
-        yield Target(title, case, ("pytorch",), "at least", 2, ours="dnnbind-graph")
+        yield Target("ResNet-50: speed over eager PyTorch's", case, ("pytorch",), "at least", 2)
     title = "start: speed with a warm cache over tuning"
     yield Target(title, START, (COLD,), "at least", 5, ours=WARM, measure="planning")
 

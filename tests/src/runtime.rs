@@ -39,7 +39,12 @@ pub fn gpu_programs(folder: &Path) {
         .args(["--release", "--bins", "--examples"])
         .args(["--package", "dnnbind", "--package", "dnnbind-gpu-tests"])
         .current_dir(root()));
-    let examples = ["examples/pooling", "examples/edges", "examples/own_kernel", "examples/resnet50"];
+    let examples = [
+        "examples/pooling",
+        "examples/edges",
+        "examples/own_kernel",
+        "examples/resnet50",
+    ];
     for name in examples.into_iter().chain(["safe-layer", "dnnbind-doctor"]) {
         let copy = folder.join(name.replace("examples/", "example-"));
         fs::copy(cargo_binary(name, "release", LinuxX86_64), copy).unwrap();

@@ -74,9 +74,20 @@ impl<'a> Layers<'a> {
         Ok(features.matmul(weight?.transpose(0, 1)) + bias?)
     }
 
-    fn block(&mut self, x: Tensor<'a>, name: &str, stride: usize, widens: bool) -> Result<Tensor<'a>> {
+    fn block(
+        &mut self,
+        x: Tensor<'a>,
+        name: &str,
+        stride: usize,
+        widens: bool,
+    ) -> Result<Tensor<'a>> {
         let mut layer = |x, conv, norm, stride| {
-            self.convolution(x, &format!("{name}.{conv}"), &format!("{name}.{norm}"), stride)
+            self.convolution(
+                x,
+                &format!("{name}.{conv}"),
+                &format!("{name}.{norm}"),
+                stride,
+            )
         };
         let mut shortcut = x;
         if widens {
@@ -100,7 +111,9 @@ impl<'a> Layers<'a> {
     ) -> Result<(Tensor<'a>, Tensor<'a>)> {
         let (shape, filter) = self.read(&format!("{name}.weight"))?;
         let [outputs, inputs, height, width] = shape[..] else {
-            return Err(format!("{name}.weight has the shape {shape:?}, which is no filter's").into());
+            return Err(
+                format!("{name}.weight has the shape {shape:?}, which is no filter's").into(),
+            );
         };
         let layout = Layout::nhwc(&shape)?;
         let [gamma, beta, mean, variance] = ["weight", "bias", "running_mean", "running_var"]
@@ -117,7 +130,9 @@ impl<'a> Layers<'a> {
         }
         let filter = self.upload(name, layout, &folded)?;
         let bias = self.upload(norm, Layout::nhwc(&[1, outputs, 1, 1])?, &bias)?;
-        let settings = Convolution::new().stride(&[stride; 2]).padding(&[height / 2, width / 2]);
+        let settings = Convolution::new()
+            .stride(&[stride; 2])
+            .padding(&[height / 2, width / 2]);
         Ok((x.convolution(filter, &settings), bias))
     }
 
@@ -140,8 +155,14 @@ impl<'a> Layers<'a> {
         let (pairs, quads) = (tensor.data().as_chunks().0, tensor.data().as_chunks().0);
         let values = match tensor.dtype() {
             Dtype::F32 => quads.iter().map(|x| f32::from_le_bytes(*x)).collect(),
-            Dtype::F16 => pairs.iter().map(|x| f16::from_le_bytes(*x).into()).collect(),
-            Dtype::BF16 => pairs.iter().map(|x| bf16::from_le_bytes(*x).into()).collect(),
+            Dtype::F16 => pairs
+                .iter()
+                .map(|x| f16::from_le_bytes(*x).into())
+                .collect(),
+            Dtype::BF16 => pairs
+                .iter()
+                .map(|x| bf16::from_le_bytes(*x).into())
+                .collect(),
             other => return Err(format!("{name} holds {other:?}, not F32, F16 or BF16").into()),
         };
         Ok((tensor.shape().to_vec(), values))

@@ -112,7 +112,7 @@ impl Cudnn {
         require!(
             self.stream.capture_status()? == CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE,
             "the stream is being captured into a CUDA graph, which could outlive this call's memory; \
-             end the capture first, or use `graph::Bound::capture` or `checked`"
+             end the capture first, or use `graph::Bound::run_in_capture` or `checked`"
         );
         Ok(())
     }

@@ -72,7 +72,7 @@ impl Pooling {
         input.reshaped(&[&input.shape()[..2], &space].concat())
     }
 
-    fn describe(&self, input: &Layout) -> Result<PoolingDescriptor> {
+    pub(crate) fn describe(&self, input: &Layout) -> Result<PoolingDescriptor> {
         let mut descriptor = checked::create_pooling_descriptor()?;
         checked::set_pooling_nd_descriptor(
             &mut descriptor,

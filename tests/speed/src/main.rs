@@ -8,9 +8,8 @@ use anyhow::{Result, bail};
 fn main() -> Result<()> {
     dnnbind_speed::serve(|contestant, case| match contestant {
         "cudarc" => classic::prepare(case),
-"dnnbind" => ours::prepare(case, false, false),
-"dnnbind-captured" => ours::prepare(case, false, true),
-"dnnbind-graph" => ours::prepare(case, true, false),
+        "dnnbind" => ours::prepare(case, false),
+        "dnnbind-graph" => ours::prepare(case, true),
         _ => bail!("unknown contestant {contestant}"),
     })
 }

@@ -1,4 +1,4 @@
-//! The contestants `dnnbind` and `dnnbind-graph`: a bound plan, and the same in a CUDA graph.
+//! The contestants `dnnbind` and `dnnbind-graph`: a bound plan, and a batch of its runs in one CUDA graph.
 
 #[path = "../../../runtime/examples/resnet50/network.rs"]
 mod network;
@@ -36,7 +36,7 @@ fn keep<T>(value: T) -> &'static mut T {
     Box::leak(Box::new(value))
 }
 
-pub fn prepare(case: &Case, in_graph: bool, captured: bool) -> Result<Box<dyn Job>> {
+pub fn prepare(case: &Case, in_graph: bool) -> Result<Box<dyn Job>> {
     let stream = CudaContext::new(0)?.new_stream()?;
     let cudnn = &*keep(Cudnn::new(stream.clone())?);
     // Each input's name in the graph, and that of its file.
@@ -51,7 +51,12 @@ pub fn prepare(case: &Case, in_graph: bool, captured: bool) -> Result<Box<dyn Jo
         }
         Work::ResNet { batch, weights } => {
             let network = keep(Network::load(cudnn, weights, *batch).map_err(|e| anyhow!(e))?);
-            (network.graph.clone(), network.buffers(), &[("images", "x")], "logits")
+            (
+                network.graph.clone(),
+                network.buffers(),
+                &[("images", "x")],
+                "logits",
+            )
         }
     };
 
@@ -67,9 +72,7 @@ pub fn prepare(case: &Case, in_graph: bool, captured: bool) -> Result<Box<dyn Jo
     let result = keep(stream.alloc_zeros::<f16>(plan.layout(output)?.buffer_len())?);
     let mut bound = plan.bind(cudnn, buffers.write(output, result))?;
     let mut batch = None;
-    if captured || in_graph && matches!(case.work, Work::ResNet { .. }) {
-        bound.capture()?;
-    } else if in_graph {
+    if in_graph {
         stream.begin_capture(CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)?;
         // SAFETY: the graph is dropped before `bound`, and launched on its stream.
         let queued = (0..CALLS).try_for_each(|_| unsafe { bound.run_in_capture() });
@@ -78,10 +81,22 @@ pub fn prepare(case: &Case, in_graph: bool, captured: bool) -> Result<Box<dyn Jo
         batch = Some(graph?.context("nothing was captured")?);
     }
 
-    if std::env::var_os("STEPS").is_some() { for s in plan.steps() { eprintln!("{:?} {}", s.choice(), s.to_string().split(", from").last().unwrap()); } }
+    if std::env::var_os("STEPS").is_some() {
+        for s in plan.steps() {
+            eprintln!(
+                "{:?} {}",
+                s.choice(),
+                s.to_string().split(", from").last().unwrap()
+            );
+        }
+    }
     let cached = plan.steps().iter().filter(|s| s.choice() == Choice::Cache);
     Ok(Box::new(Ours {
-        note: format!("{} steps, {} from the cache", plan.steps().len(), cached.count()),
+        note: format!(
+            "{} steps, {} from the cache",
+            plan.steps().len(),
+            cached.count()
+        ),
         stream,
         batch,
         bound,

@@ -136,9 +136,10 @@ impl<'g> Tensor<'g> {
         logical_or: LOGICAL_OR,
     }
 
-    unary! {
-        /// 1 where it is 0, else 0.
-        logical_not: LOGICAL_NOT,
+    /// 1 where it is 0, else 0.
+    #[track_caller]
+    pub fn logical_not(self) -> Self {
+        self.eq(0.0)
     }
 
     activations! {

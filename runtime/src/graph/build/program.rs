@@ -3,10 +3,8 @@
 use std::{fmt, panic::Location};
 
 use crate::{
-    Layout, Pass,
-    checked::{
-        BackendNormMode, ConvolutionMode, DataType, PointwiseMode, ReduceTensorOp, ResampleMode,
-    },
+    Layout, Pass, Pooling,
+    checked::{BackendNormMode, ConvolutionMode, DataType, PointwiseMode, ReduceTensorOp},
     safe::{element, window::Window},
 };
 
@@ -75,11 +73,7 @@ pub(crate) enum Operation {
     Pointwise(Pointwise),
     /// Gives `f32`.
     Reduction(ReduceTensorOp),
-    Pooling {
-        mode: ResampleMode,
-        size: Vec<usize>,
-        window: Window,
-    },
+    Pooling(Pooling),
     /// Takes `x, epsilon, scale`, and a bias unless it is RMS. Batch norm also gives two statistics.
     Norm(BackendNormMode),
     /// Takes `q, k, v, scale`.

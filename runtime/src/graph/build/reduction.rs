@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     Error, Layout, Pooling, Reduction,
-    checked::{DataType, PointwiseMode, PoolingMode, ReduceTensorOp, ResampleMode},
+    checked::{DataType, PointwiseMode, ReduceTensorOp},
     error::require,
 };
 
@@ -77,20 +77,7 @@ impl Tensor<'_> {
             let x = &values[0];
             let layout = (settings.output(&x.layout))
                 .map_err(|cause| Error::InvalidArgument(format!("{x}: {cause}")))?;
-            let operation = Operation::Pooling {
-                mode: match settings.mode {
-                    PoolingMode::AVERAGE_COUNT_INCLUDE_PADDING => {
-                        ResampleMode::AVGPOOL_INCLUDE_PADDING
-                    }
-                    PoolingMode::AVERAGE_COUNT_EXCLUDE_PADDING => {
-                        ResampleMode::AVGPOOL_EXCLUDE_PADDING
-                    }
-                    _ => ResampleMode::MAXPOOL,
-                },
-                size: settings.size.clone(),
-                window: settings.window.clone(),
-            };
-            Made::one(operation, x.data, layout)
+            Made::one(Operation::Pooling(settings.clone()), x.data, layout)
         });
         pooled
     }

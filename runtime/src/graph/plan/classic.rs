@@ -1,33 +1,49 @@
-//! The two things that cuDNN's graphs cannot do for every layout, through its classic calls.
+//! What cuDNN's graphs cannot do for every shape and layout, through its classic calls.
 
 use std::{ffi::c_void, ptr};
 
 use super::planner::Stored;
 use crate::{
-    Cudnn, Result,
+    Cudnn, Pooling, Result,
     checked::{
-        self, DataType, IndicesType, NanPropagation, ReduceTensorDescriptor, ReduceTensorIndices,
-        ReduceTensorOp, TensorDescriptor,
+        self, DataType, IndicesType, NanPropagation, PoolingDescriptor, ReduceTensorDescriptor,
+        ReduceTensorIndices, ReduceTensorOp, TensorDescriptor,
     },
+    safe::element,
 };
 
 #[derive(Debug)]
 pub(crate) struct Classic {
     from: TensorDescriptor,
     to: TensorDescriptor,
-    /// Without one, it is a copy.
-    reduction: Option<ReduceTensorDescriptor>,
+    call: Call,
     pub workspace: usize,
 }
 
+#[derive(Debug)]
+enum Call {
+    /// To so many bytes after the target's address.
+    Copy(usize),
+    Pooling(PoolingDescriptor),
+    Reduction(ReduceTensorDescriptor),
+}
+
 impl Classic {
-    /// The tensors have one shape.
-    pub(super) fn copy(from: &Stored, to: &Stored) -> Result<Self> {
+    /// The tensors have one shape, and `to` starts `skipped` elements into its storage.
+    pub(super) fn copy(from: &Stored, to: &Stored, skipped: usize) -> Result<Self> {
         Ok(Self {
             from: from.layout.describe(from.data)?,
             to: to.layout.describe(to.data)?,
-            reduction: None,
+            call: Call::Copy(skipped * element::size(to.data)),
             workspace: 0,
+        })
+    }
+
+    /// `to` has the shape that `settings` give.
+    pub(super) fn pooling(settings: &Pooling, from: &Stored, to: &Stored) -> Result<Self> {
+        Ok(Self {
+            call: Call::Pooling(settings.describe(&from.layout)?),
+            ..Self::copy(from, to, 0)?
         })
     }
 
@@ -47,7 +63,7 @@ impl Classic {
             ReduceTensorIndices::NO_INDICES,
             IndicesType::INDICES_32_BIT_INDICES,
         )?;
-        let Self { from, to, .. } = Self::copy(from, to)?;
+        let Self { from, to, .. } = Self::copy(from, to, 0)?;
         // SAFETY: the context is current, and the descriptors are set and agree.
         let workspace = unsafe {
             checked::get_reduction_workspace_size(cudnn.handle()?, &settings, &from, &to)
@@ -55,7 +71,7 @@ impl Classic {
         Ok(Self {
             from,
             to,
-            reduction: Some(settings),
+            call: Call::Reduction(settings),
             workspace,
         })
     }
@@ -67,9 +83,20 @@ impl Classic {
         let (handle, from, to) = (&cudnn.handle, &self.from, &self.to);
         // SAFETY: as the caller promises, and each element type here has `f32` factors.
         unsafe {
-            match &self.reduction {
-                None => checked::transform_tensor(handle, one, from, x, zero, to, y),
-                Some(settings) => checked::reduce_tensor(
+            match &self.call {
+                Call::Copy(bytes) => checked::transform_tensor(
+                    handle,
+                    one,
+                    from,
+                    x,
+                    zero,
+                    to,
+                    y.wrapping_byte_add(*bytes),
+                ),
+                Call::Pooling(settings) => {
+                    checked::pooling_forward(handle, settings, one, from, x, zero, to, y)
+                }
+                Call::Reduction(settings) => checked::reduce_tensor(
                     handle,
                     settings,
                     ptr::null_mut(),

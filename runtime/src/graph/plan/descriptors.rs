@@ -1,12 +1,12 @@
 //! Tells cuDNN a recipe.
 
-use super::recipe::{Instruction, Place, Recipe, Slot, is_logical, uid};
+use super::recipe::{Instruction, Place, Recipe, Slot, uid};
 use crate::{
-    Error, Pass, Result,
+    Error, Pass, Pooling, Result,
     backend::{self, Tensor},
     checked::{
         BackendNormFwdPhase, BackendNormMode, ConvolutionMode, DataType, NanPropagation,
-        PaddingMode, PointwiseMode as Mode, ResampleMode,
+        PaddingMode, PointwiseMode as Mode, PoolingMode, ResampleMode,
     },
     graph::build::program::{Operation, Pointwise, Setting},
     safe::window::Window,
@@ -32,11 +32,9 @@ pub(super) fn operations(recipe: &Recipe) -> Result<Vec<backend::Operation>> {
     let describe = |instruction: &Instruction| {
         let [inputs, outputs] = [&instruction.inputs, &instruction.outputs]
             .map(|slots| slots.iter().map(|at| &tensors[*at]).collect::<Vec<_>>());
-        let data = recipe.slots[instruction.outputs[0]].data;
-        let takes_indices = recipe.slots[instruction.inputs[0]].data == DataType::INT32;
-        let is_boolean = |mode| is_logical(mode) || takes_indices && data == DataType::BOOLEAN;
+        let gives = recipe.slots[instruction.outputs[0]].data;
         match &instruction.operation {
-            Operation::Pointwise(function) if is_boolean(function.mode) => {
+            Operation::Pointwise(function) if gives == DataType::BOOLEAN => {
                 pointwise(function, DataType::BOOLEAN, &inputs, outputs[0])
             }
             other => operation(other, &inputs, &outputs),
@@ -74,7 +72,7 @@ fn operation(
             pass, window, mode, ..
         } => convolution(*pass, window, *mode, [x, inputs[1], y])?,
         Operation::Pointwise(function) => pointwise(function, DataType::FLOAT, inputs, y)?,
-        Operation::Pooling { mode, size, window } => pooling(*mode, size, window, x, y)?,
+        Operation::Pooling(settings) => pooling(settings, x, y)?,
         Operation::Norm(mode) => norm(*mode, inputs, outputs)?,
         Operation::Matmul => {
             let settings = finalize!(backend::Matmul::builder()?.comp_type(DataType::FLOAT)?);
@@ -161,12 +159,15 @@ fn pointwise(
 }
 
 fn pooling(
-    mode: ResampleMode,
-    size: &[usize],
-    window: &Window,
+    Pooling { mode, size, window }: &Pooling,
     x: &Tensor,
     y: &Tensor,
 ) -> Result<backend::Operation> {
+    let mode = match *mode {
+        PoolingMode::AVERAGE_COUNT_INCLUDE_PADDING => ResampleMode::AVGPOOL_INCLUDE_PADDING,
+        PoolingMode::AVERAGE_COUNT_EXCLUDE_PADDING => ResampleMode::AVGPOOL_EXCLUDE_PADDING,
+        _ => ResampleMode::MAXPOOL,
+    };
     let settings = finalize!(
         backend::Resample::builder()?
             .mode(mode)?

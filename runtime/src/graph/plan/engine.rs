@@ -180,10 +180,10 @@ impl<'a> Search<'a> {
     }
 
     pub fn no_engine(self, step: &str) -> Error {
-        let first: Vec<_> = self.refusals.into_iter().take(3).collect();
-        let reason = match first.is_empty() {
+        let last: Vec<_> = self.refusals.into_iter().rev().take(3).collect();
+        let reason = match last.is_empty() {
             true => "cuDNN offers none; try another layout or element type".into(),
-            false => first.join("; "),
+            false => last.join("; "),
         };
         let step = step.into();
         Error::NoEngine { step, reason }

@@ -2,6 +2,10 @@
 
 use crate::{Layout, Result};
 
+/// The most blocks along two of a CUDA grid's dimensions. cuDNN's compiled kernels put their batch
+/// and their columns there, and fail at the launch if there are more.
+const GRID: usize = 65_535;
+
 /// One way to show cuDNN a tensor, and all that broadcast to it, with no data moved.
 #[derive(Clone, Debug)]
 pub(super) struct Frame {
@@ -11,8 +15,8 @@ pub(super) struct Frame {
     /// For each dimension that cuDNN sees, those that it stands for.
     groups: Vec<Vec<usize>>,
     channels_last: bool,
-    /// If above 1, the last group is cut into rows of this length, and the one before it is empty.
-    row: usize,
+    /// The last group is cut into rows of this length, which take the place of the empty one before it.
+    row: Option<usize>,
 }
 
 impl Frame {
@@ -53,24 +57,30 @@ impl Frame {
     pub fn flat(result: &Layout, operands: &[Vec<usize>], axes: &[usize]) -> Option<Self> {
         let shape = result.shape();
         let mut groups = runs(result, operands, axes);
-        let mut row = 1;
-        if let ([only], []) = (&groups[..], axes) {
-            // The kernels work on tiles, of which a single row would waste most.
-            row = row_length(only.iter().map(|axis| shape[*axis]).product());
+        let columns = groups.last().map_or(1, |last| size(last, shape));
+        // The kernels work on tiles, of which a single row would waste most.
+        let should_cut = groups.len() == 1 && axes.is_empty() || columns > GRID;
+        let mut row = None;
+        if should_cut && groups.last().is_some_and(|last| axes.contains(&last[0])) {
+            groups.push(Vec::new());
+        } else if should_cut {
+            groups.insert(groups.len() - 1, Vec::new());
+            row = Some(row_length(columns));
         }
         let spare = 3usize.checked_sub(groups.len())?;
         groups.splice(..0, vec![Vec::new(); spare]);
-        Some(Self {
+        let frame = Self {
             order: result.order(),
             row,
             ..Self::plain(shape, groups)
-        })
+        };
+        frame.fits_a_grid().then_some(frame)
     }
 
-    /// An image of one column, if reducing `x` to `kept` sums its pixels, its channels or both.
+    /// An image of one column, if reducing `x` to `kept` sums either its pixels or its channels.
     pub fn for_reduction(x: &Layout, kept: &[usize]) -> Option<Self> {
         let [pixels, channels] = runs(x, &[kept.to_vec()], &[]).try_into().ok()?;
-        Some(Self {
+        (size(&channels, x.shape()) <= GRID).then(|| Self {
             order: x.order(),
             channels_last: true,
             ..Self::plain(x.shape(), vec![vec![], channels, pixels, vec![]])
@@ -83,7 +93,7 @@ impl Frame {
             order: (0..shape.len()).collect(),
             groups,
             channels_last: false,
-            row: 1,
+            row: None,
         }
     }
 
@@ -103,7 +113,6 @@ impl Frame {
 
     /// What cuDNN is told of such a tensor. Nothing if it broadcasts along only a part of a group.
     pub fn fold(&self, shape: &[usize]) -> Option<Layout> {
-        let size = |group: &[usize], of: &[usize]| group.iter().map(|at| of[*at]).product();
         let mut folded: Vec<usize> = Vec::new();
         for group in &self.groups {
             let own = size(group, shape);
@@ -112,11 +121,8 @@ impl Frame {
             }
             folded.push(own);
         }
-        if let [.., rows, last] = &mut folded[..]
-            && self.row > 1
-            && *last > 1
-        {
-            (*rows, *last) = (*last / self.row, self.row);
+        if let ([.., rows, last @ (2..)], Some(row)) = (&mut folded[..], self.row) {
+            (*rows, *last) = (*last / row, row);
         }
         match self.channels_last {
             true => Layout::nhwc(&folded).ok(),
@@ -127,8 +133,32 @@ impl Frame {
     /// The dimension that cuDNN sees for `axis`, if it stands for no other.
     pub fn axis(&self, axis: usize) -> Option<usize> {
         let found = self.groups.iter().position(|group| group == &[axis]);
-        found.filter(|_| self.row == 1)
+        found.filter(|at| self.row.is_none() || *at == 0)
     }
+
+    /// Whether a kernel that cuDNN compiles can be launched on it.
+    pub fn fits_a_grid(&self) -> bool {
+        let folded = self.fold(&self.shape);
+        folded.is_some_and(|folded| match *folded.shape() {
+            [batch, _, columns] => batch.max(columns) <= GRID,
+            _ => true,
+        })
+    }
+
+    /// The shape that an operand must be stretched to before it is broadcast.
+    ///
+    /// Given one column for a whole batch, cuDNN reads on past its end (seen in 9.14).
+    pub fn safe_shape(&self, shape: &[usize]) -> Vec<usize> {
+        let mut safe = shape.to_vec();
+        if (self.fold(shape)).is_some_and(|folded| matches!(folded.shape(), [1, (2..), 1])) {
+            (self.groups[0].iter()).for_each(|axis| safe[*axis] = self.shape[*axis]);
+        }
+        safe
+    }
+}
+
+fn size(group: &[usize], shape: &[usize]) -> usize {
+    group.iter().map(|axis| shape[*axis]).product()
 }
 
 /// The dimensions of `full` in memory order, in runs along which each of `others` has all or nothing.
@@ -142,7 +172,7 @@ fn runs(full: &Layout, others: &[Vec<usize>], apart: &[usize]) -> Vec<Vec<usize>
     (order.chunk_by(belong_together).map(<[usize]>::to_vec)).collect()
 }
 
-/// A divisor of `count` that suits wide loads, or 1 to leave it whole.
+/// A divisor of `count` that suits wide loads.
 fn row_length(count: usize) -> usize {
     let divisors = (2..=512).filter(|row| count.is_multiple_of(*row));
     let best = divisors.max_by_key(|row: &usize| (row.trailing_zeros().min(7), *row));

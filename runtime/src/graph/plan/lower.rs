@@ -6,7 +6,7 @@ use super::{
     recipe::{Place, Recipe, SlotId},
 };
 use crate::{
-    Layout, Result,
+    Layout, Pooling, Result,
     checked::{BackendNormMode, DataType},
     graph::build::program::{Node, Operation, Origin, Pointwise, Setting, ValueId},
     safe::window::Window,
@@ -46,6 +46,10 @@ impl Planner<'_, '_> {
             _ => Frame::image(y.shape(), &y),
         };
 
+        if chain.len() > 1 && !frame.fits_a_grid() {
+            return Ok(None);
+        }
+
         let mut passed: Option<(ValueId, SlotId)> = None;
         for (at, node) in chain.iter().enumerate() {
             let mut inputs = Vec::new();
@@ -60,7 +64,8 @@ impl Planner<'_, '_> {
                     }
                     _ => {
                         let own = self.stored(*id).layout.raised(frame.rank())?;
-                        let shape = if stretches { y.shape() } else { own.shape() };
+                        let shape =
+                            &frame.safe_shape(if stretches { y.shape() } else { own.shape() });
                         let folded = or_give_up!(frame.fold(shape));
                         let x = self.arranged(*id, frame.arrangement(shape)?)?;
                         recipe.slot(x.data, folded, Place::Stored(x.storage))
@@ -88,6 +93,14 @@ impl Planner<'_, '_> {
                 other => recipe.push(other, &inputs, &outputs),
             }
             passed = Some((node.outputs[0], outputs[0]));
+        }
+        if let (Operation::Matmul, [_]) = (&head.operation, chain) {
+            for slot in &mut recipe.slots {
+                // cuBLAS takes a single column only if it is said to be stored by columns.
+                if let [batch, rows, 1] = *slot.layout.shape() {
+                    slot.layout = Layout::strided(&[batch, rows, 1], &[rows, 1, rows])?;
+                }
+            }
         }
         Ok(Some(recipe))
     }
@@ -183,7 +196,7 @@ fn framed(operation: &Operation, frame: &Frame) -> Option<Operation> {
     let mut operation = operation.clone();
     match &mut operation {
         Operation::Convolution { window, .. } => fill(window),
-        Operation::Pooling { window, size, .. } => {
+        Operation::Pooling(Pooling { window, size, .. }) => {
             fill(window);
             size.resize(spatial, 1);
         }

@@ -77,7 +77,7 @@ pub enum Choice {
     Measured(Duration),
     /// It was in the plan cache.
     Cache,
-    /// It is a copy or a reduction through cuDNN's classic API, which leaves no choice.
+    /// It is a copy, a pooling or a reduction through cuDNN's classic API, which leaves no choice.
     Classic,
 }
 

@@ -1,16 +1,12 @@
 //! Turns a program into steps, fusing what cuDNN can and splitting what it cannot.
 
 use super::{
-    Choice, Kernel, Options, Step,
-    chains::chains,
-    classic::Classic,
-    frame::Frame,
-    recipe::{Place, Recipe},
+    Choice, Kernel, Options, Step, chains::chains, classic::Classic, recipe::Place,
     supplier::Supplier,
 };
 use crate::{
     Cudnn, Error, Layout, Result,
-    checked::{DataType, PointwiseMode, ReduceTensorOp},
+    checked::{DataType, ReduceTensorOp},
     graph::build::program::{Node, Operation, Program, ValueId},
     safe::element,
 };
@@ -79,25 +75,33 @@ impl<'a, 'o> Planner<'a, 'o> {
 
     fn single(&mut self, node: &Node) -> Result<()> {
         let [x, y] = [node.inputs[0], node.outputs[0]].map(|id| self.stored(id));
-        match node.operation {
+        match &node.operation {
             Operation::Copy => self.copy(x, y, self.about(&[node])),
-            Operation::Reduction(operator) => self.reduce(node, operator, x, y),
+            Operation::Reduction(operator) => self.reduce(node, *operator, x, y),
+            Operation::Pooling(settings) => {
+                if !self.attempt(|planner| planner.fuse(&[node]))? {
+                    self.classic(
+                        Classic::pooling(settings, &x, &y)?,
+                        x,
+                        y,
+                        self.about(&[node]),
+                    );
+                }
+                Ok(())
+            }
             _ => self.fuse(&[node]),
         }
     }
 
     fn fuse(&mut self, chain: &[&Node]) -> Result<()> {
         let about = self.about(chain);
-        match self.recipe(chain)? {
-            Some(recipe) => self.cook(recipe, about),
-            None => Err(Error::NoEngine {
-                step: about,
-                reason: "its operands broadcast in too many ways".into(),
-            }),
-        }
-    }
-
-    fn cook(&mut self, recipe: Recipe, about: String) -> Result<()> {
+        let Some(recipe) = self.recipe(chain)? else {
+            let (step, reason) = (
+                about,
+                "cuDNN's kernels take no such shape; `reshape` it".into(),
+            );
+            return Err(Error::NoEngine { step, reason });
+        };
         let engine = self.supplier.engine(&recipe, &about)?;
         self.steps.push(Step {
             about,
@@ -154,47 +158,31 @@ impl<'a, 'o> Planner<'a, 'o> {
     pub fn arranged(&mut self, id: ValueId, wanted: Layout) -> Result<Stored> {
         let mut x = self.stored(id);
         x.layout = x.layout.raised(wanted.shape().len())?;
-        let mut shape = x.layout.shape().to_vec();
-        let in_order = |shape: &[usize]| Layout::in_order(shape, &wanted.order());
-        let unstretched = match shape == wanted.shape() {
-            true => wanted,
-            false => in_order(&shape)?,
-        };
-        if !x.layout.lies_like(&unstretched) {
-            let copy = self.temporary(x.data, unstretched);
-            self.copy(x, copy, self.about_copy(id))?;
-            x = copy;
+        if x.layout.shape() == wanted.shape() && x.layout.lies_like(&wanted) {
+            return Ok(x);
         }
-        for (axis, size) in wanted.shape().iter().enumerate() {
-            if std::mem::replace(&mut shape[axis], *size) != *size {
-                x = self.stretch(x, in_order(&shape)?, self.about_copy(id))?;
+        let y = self.temporary(x.data, wanted);
+        let corner = |shape: &[usize]| {
+            Layout::strided(shape, wanted.strides()).map(|layout| Stored { layout, ..y })
+        };
+        let mut filled = x.layout.shape().to_vec();
+        self.copy(x, corner(&filled)?, self.about_copy(id))?;
+        // No copy of cuDNN's broadcasts, so what is there is doubled until it fills the rest.
+        for axis in wanted.order().into_iter().rev() {
+            while filled[axis] < wanted.shape()[axis] {
+                let mut more = filled.clone();
+                more[axis] = filled[axis].min(wanted.shape()[axis] - filled[axis]);
+                let (part, skipped) = (corner(&more)?, filled[axis] * wanted.strides()[axis]);
+                self.classic(
+                    Classic::copy(&part, &part, skipped)?,
+                    y,
+                    y,
+                    self.about_copy(id),
+                );
+                filled[axis] += more[axis];
             }
         }
-        Ok(x)
-    }
-
-    /// Repeats `x` along one dimension.
-    ///
-    /// cuDNN broadcasts only to the size of another operand, so this selects `x` over one that is
-    /// never taken.
-    fn stretch(&mut self, x: Stored, layout: Layout, about: String) -> Result<Stored> {
-        let [unused, y] = [(); 2].map(|()| self.temporary(x.data, layout));
-        let frame = Frame::flat(&layout, &[x.layout.shape().to_vec()], &[]);
-        let mut recipe = Recipe::default();
-        let mut slot = |each: Stored| {
-            let folded = frame.as_ref()?.fold(each.layout.shape())?;
-            Some(recipe.slot(each.data, folded, Place::Stored(each.storage)))
-        };
-        let [Some(from), Some(unused), Some(to)] = [x, unused, y].map(&mut slot) else {
-            unreachable!("one dimension cuts a shape into no more than three");
-        };
-        let always = recipe.constant(1.0, 3)?;
-        recipe.pointwise(
-            PointwiseMode::BINARY_SELECT.into(),
-            &[from, unused, always],
-            to,
-        )?;
-        self.cook(recipe, about).map(|()| y)
+        Ok(y)
     }
 
     fn temporary(&mut self, data: DataType, layout: Layout) -> Stored {
@@ -207,7 +195,7 @@ impl<'a, 'o> Planner<'a, 'o> {
     }
 
     fn copy(&mut self, from: Stored, to: Stored, about: String) -> Result<()> {
-        Classic::copy(&from, &to).map(|copy| self.classic(copy, from, to, about))
+        Classic::copy(&from, &to, 0).map(|copy| self.classic(copy, from, to, about))
     }
 
     fn classic(&mut self, call: Classic, from: Stored, to: Stored, about: String) {

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::{
-    Layout,
+    Layout, Pooling,
     checked::{DataType, PointwiseMode as Mode, ReduceTensorOp},
     graph::build::program::{Operation, Pointwise, Setting},
     safe::window::Window,
@@ -87,22 +87,22 @@ impl Recipe {
         inputs: &[SlotId],
         output: SlotId,
     ) -> crate::Result<()> {
-        use DataType as Data;
-        let layout = self.slots[output].layout;
-        if !is_logical(function.mode) {
-            self.push(Operation::Pointwise(function), inputs, &[output]);
-            return Ok(());
+        let mut inputs = inputs.to_vec();
+        // cuDNN's logical modes take only booleans, and then do not compile. Its selection rounds
+        // the mask toward 0.
+        let (function, tested) = match function.mode {
+            Mode::LOGICAL_AND => (Mode::MIN.into(), 0..2),
+            Mode::LOGICAL_OR => (Mode::MAX.into(), 0..2),
+            Mode::BINARY_SELECT => (function, 2..3),
+            _ => (function, 0..0),
+        };
+        for input in &mut inputs[tested] {
+            let layout = self.slots[*input].layout;
+            let zero = self.constant(0.0, layout.shape().len())?;
+            *input = self.then(Mode::CMP_NEQ, &[*input, zero], DataType::FLOAT, layout);
         }
-        // These take and give only booleans.
-        let rank = layout.shape().len();
-        let [zero, one] = [self.constant(0.0, rank)?, self.constant(1.0, rank)?];
-        let mut truths = Vec::new();
-        for input in inputs {
-            let own = self.slots[*input].layout;
-            truths.push(self.then(Mode::CMP_NEQ, &[*input, zero], Data::BOOLEAN, own));
-        }
-        let truth = self.then(function.mode, &truths, Data::BOOLEAN, layout);
-        self.pointwise(Mode::BINARY_SELECT.into(), &[one, zero, truth], output)
+        self.push(Operation::Pointwise(function), &inputs, &[output]);
+        Ok(())
     }
 
     /// Attention as the separate operations that every release of cuDNN 9 knows to fuse.
@@ -136,6 +136,9 @@ impl Recipe {
         let lowered = self.then(Mode::SUB, &[scores, highest], Data::FLOAT, all);
         let powers = self.then(Mode::EXP, &[lowered], Data::FLOAT, all);
         let total = self.passing(sum, &[powers], Data::FLOAT, by_row);
+        // Nothing reads these two, but cuDNN knows a softmax by them.
+        let logarithm = self.then(Mode::LOG, &[total], Data::FLOAT, by_row);
+        self.then(Mode::ADD, &[highest, logarithm], Data::FLOAT, by_row);
         let weights = self.then(Mode::DIV, &[powers, total], data, all);
         self.push(Operation::Matmul, &[weights, values], &[output]);
         Ok(())
@@ -176,10 +179,6 @@ impl Recipe {
             }
         })
     }
-}
-
-pub(super) fn is_logical(mode: Mode) -> bool {
-    [Mode::LOGICAL_AND, Mode::LOGICAL_OR, Mode::LOGICAL_NOT].contains(&mode)
 }
 
 /// All that cuDNN is told. Plan caches are keyed by this text, so a change to it empties them.
@@ -226,11 +225,11 @@ fn describe(operation: &Operation, f: &mut fmt::Formatter<'_>) -> fmt::Result {
             Setting::Axis(axis) => write!(f, "{mode} {axis}"),
         },
         Operation::Reduction(operator) => write!(f, "{operator}"),
-        Operation::Pooling {
+        Operation::Pooling(Pooling {
             mode,
             size,
             window: sliding,
-        } => write!(f, "{mode} {size:?} {}", window(sliding)),
+        }) => write!(f, "{mode} {size:?} {}", window(sliding)),
         Operation::Norm(mode) => write!(f, "{mode}"),
         Operation::Attention { causal } => write!(f, "attention {causal}"),
         Operation::Copy => write!(f, "copy"),

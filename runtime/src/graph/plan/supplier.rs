@@ -16,11 +16,14 @@ use crate::{
     checked::{self, BackendHeurMode as Mode},
 };
 
+const NVRTC_MAJOR: usize = dnnbind_sys::cuda::CUDA_VERSION as usize / 1000;
+
 pub(super) struct Supplier<'a, 'o> {
     cudnn: &'a Cudnn,
     options: Options<'o>,
     /// The lines of each key that name the GPU and cuDNN.
     platform: String,
+    nvrtc_failure: Option<dnnbind_sys::Error>,
     /// Refusals too: a network repeats its layers.
     known: HashMap<String, Result<Engine>>,
     pub operations: usize,
@@ -34,7 +37,11 @@ impl<'a, 'o> Supplier<'a, 'o> {
         let (name, (major, minor)) = (context.name()?, context.compute_capability()?);
         let units = context.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
         let (release, cuda) = (checked::get_version()?, checked::get_cudart_version()?);
+        // cuDNN compiles kernels with NVRTC, but looks for it in fewer places than our loader.
+        // Where it finds none, it just offers fewer engines.
+        let nvrtc = (cuda / 1000 == NVRTC_MAJOR).then(|| dnnbind_sys::nvrtc::LIBRARY.load());
         Ok(Self {
+            nvrtc_failure: nvrtc.and_then(Result::err),
             cudnn,
             options,
             platform: format!(
@@ -119,6 +126,9 @@ impl<'a, 'o> Supplier<'a, 'o> {
                     return Ok(engine);
                 }
             }
+        }
+        if let Some(failure) = &self.nvrtc_failure {
+            search.refuse(format!("most engines need NVRTC: {failure}"));
         }
         Err(search.no_engine(step))
     }

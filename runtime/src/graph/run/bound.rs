@@ -22,12 +22,12 @@ use crate::{
 
 /// A [`Plan`] with its buffers, which stay borrowed for as long as this lives.
 ///
-/// Between runs, reach them through [`view`](Self::view) and [`view_mut`](Self::view_mut).
+/// Its CUDA graph ends with it, and so cannot outlast them. Between runs, reach them through [`view`](Self::view) and [`view_mut`](Self::view_mut).
 pub struct Bound<'a> {
     cudnn: &'a Cudnn,
     plan: &'a Plan,
     calls: Calls<'a>,
-    recording: Option<Recording>,
+    recording: Recording,
     /// One for each port.
     buffers: Vec<Borrowed<'a>>,
     /// The ports whose buffers were lent since the last run. It never outgrows its capacity.
@@ -39,7 +39,8 @@ pub struct Bound<'a> {
 }
 
 impl Plan {
-    /// Makes the checks of [`run`](Self::run) once, and allocates the scratch memory.
+    /// Makes the checks of [`run`](Self::run) once, allocates the scratch memory, and captures the
+    /// steps in a CUDA graph. Nothing is run.
     pub fn bind<'a>(&'a self, cudnn: &'a Cudnn, buffers: Buffers<'a>) -> Result<Bound<'a>> {
         let (stream, mut buffers) = (cudnn.stream(), buffers.for_ports(self)?);
         let ports = buffers::addresses(self, &mut buffers, &mut Launch::new(cudnn)?)?;
@@ -52,11 +53,13 @@ impl Plan {
                 homes.push(home.clone());
             }
         }
+        let calls = Calls::new(self, cudnn, &ports, address)?;
         Ok(Bound {
             cudnn,
             plan: self,
-            calls: Calls::new(self, cudnn, &ports, address)?,
-            recording: None,
+            // SAFETY: `of` makes the context current, and only `run` launches the recording.
+            recording: Recording::of(cudnn, || unsafe { calls.launch(cudnn) })?,
+            calls,
             lent: Vec::with_capacity(buffers.len()),
             buffers,
             homes,
@@ -66,7 +69,7 @@ impl Plan {
 }
 
 impl Bound<'_> {
-    /// Queues a run. It allocates nothing.
+    /// Queues a run, as one launch of the CUDA graph. It allocates nothing.
     pub fn run(&mut self) -> Result<()> {
         self.cudnn.bind_uncaptured()?;
         let stream = self.cudnn.stream();
@@ -76,25 +79,10 @@ impl Bound<'_> {
         self.homes.iter().try_for_each(|home| stream.join(home))?;
         // SAFETY: the context is current. The buffers were checked and are still borrowed, and
         // each is freed on this stream or on one that waits for it below. The plan waits too.
-        let queued = unsafe {
-            match &self.recording {
-                Some(recording) => recording.launch(self.cudnn),
-                None => self.calls.launch(self.cudnn),
-            }
-        };
+        let queued = unsafe { self.recording.launch(self.cudnn) };
         // At each run, since a `Bound` can be forgotten.
         (self.homes.iter()).for_each(|home| hold_back(home, stream));
         queued
-    }
-
-    /// Captures the steps in a CUDA graph, which each later [`run`](Self::run) launches in one call.
-    ///
-    /// The graph lives and ends with `self`, so it cannot outlast the buffers. Nothing is run.
-    pub fn capture(&mut self) -> Result<()> {
-        // SAFETY: `of` makes the context current, and only `run` launches the recording.
-        let recording = Recording::of(self.cudnn, || unsafe { self.calls.launch(self.cudnn) })?;
-        self.recording = Some(recording);
-        Ok(())
     }
 
     /// Queues the steps on a stream that you are capturing, to mix them with other work.
@@ -160,7 +148,7 @@ impl Drop for Bound<'_> {
 impl fmt::Debug for Bound<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Bound")
-            .field("is_captured", &self.recording.is_some())
+            .field("plan", self.plan)
             .finish_non_exhaustive()
     }
 }

@@ -10,8 +10,10 @@ mod statistics;
 
 use std::{
     any::type_name,
+    env,
+    io::{BufRead, BufReader},
     path::Path,
-    sync::{Mutex, PoisonError},
+    process::{self, Command, Stdio},
     thread,
 };
 
@@ -32,7 +34,7 @@ struct Job {
 
 fn jobs<T: Real>() -> Vec<Job> {
     type Test = fn(&Sheet) -> Outcome;
-    let tests: [(&str, Test, usize); 14] = [
+    let tests: [(&str, Test, usize); 15] = [
         ("convolution", linear::convolution::<T>, 35),
         ("fused", linear::fused::<T>, 10),
         ("matmul", linear::matmul::<T>, 18),
@@ -45,7 +47,8 @@ fn jobs<T: Real>() -> Vec<Job> {
         ("layer-norm", statistics::layer_and_rms_norm::<T>, 10),
         ("function", pointwise::function::<T>, pointwise::count()),
         ("index", pointwise::index::<T>, 4),
-        ("large", pointwise::large::<T>, 3),
+        ("large", pointwise::large::<T>, 8),
+        ("broadcast", pointwise::broadcast::<T>, 40),
         ("program", pointwise::program::<T>, 24),
     ];
     let element = type_name::<T>().rsplit(':').next().unwrap_or_default();
@@ -59,41 +62,43 @@ fn jobs<T: Real>() -> Vec<Job> {
     tests.into_iter().flat_map(turns).collect()
 }
 
+/// Set for a child process, to its share of the cases: the first, and the step to each next one.
+const SHARE: &str = "DNNBIND_TEST_SHARE";
+
 /// Runs the cases whose names start with any of `only`, or all.
 ///
-/// Most of the time goes to compiling kernels, so the cases share the cores, and a second run is
-/// quick if it is given the same `cache`.
+/// Most of the time goes to compiling kernels, which threads take turns at, so there is a process
+/// for each core. A second run with the same `cache` compiles little.
 pub fn all(cache: &Path, only: &[&str], report: &mut Report) -> Outcome {
     let is_wanted = |name: &str| only.is_empty() || only.iter().any(|each| name.starts_with(each));
-    let all = [jobs::<f16>(), jobs::<bf16>(), jobs::<f32>()].into_iter();
-    let seeded = (0..).zip(all.flatten());
-    let queue: Vec<_> = seeded.filter(|(_, job)| is_wanted(&job.about)).collect();
-    let (queue, shared) = (Mutex::new(queue), Mutex::new(&mut *report));
-    let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).pop();
-    let work = || -> Outcome {
-        let context = Cudnn::on_device(0)?.stream().context().clone();
-        let cudnn = Cudnn::new(context.new_stream()?)?;
-        while let Some((seed, Job { about, test, turn })) = next() {
-            let sheet = Sheet {
-                cudnn: &cudnn,
-                graph: Graph::new(),
-                turn,
-                rng: fastrand::Rng::with_seed(seed).into(),
-                cache,
-                about: about.into(),
-                ports: Default::default(),
-            };
-            let outcome = test(&sheet);
-            let mut report = shared.lock().unwrap_or_else(PoisonError::into_inner);
-            report.record(&sheet.about.borrow(), outcome);
-        }
-        Ok(())
+    if let Some((first, step)) = env::var(SHARE).unwrap_or_default().split_once(' ') {
+        let all = [jobs::<f16>(), jobs::<bf16>(), jobs::<f32>()].into_iter();
+        let wanted = (0..)
+            .zip(all.flatten())
+            .filter(|(_, job)| is_wanted(&job.about));
+        return share(cache, wanted.skip(first.parse()?).step_by(step.parse()?));
+    }
+    let cores = thread::available_parallelism()?.get().min(16);
+    let start = |first| {
+        let mut command = Command::new(env::current_exe()?);
+        command
+            .args(env::args().skip(1))
+            .env(SHARE, format!("{first} {cores}"));
+        command.stdout(Stdio::piped()).spawn()
     };
-    thread::scope(|scope| -> Outcome {
-        let workers = (0..thread::available_parallelism()?.get()).map(|_| scope.spawn(work));
-        let workers: Vec<_> = workers.collect();
-        (workers.into_iter()).try_for_each(|worker| worker.join().map_err(|_| "a case panicked")?)
-    })?;
+    for mut child in (0..cores).map(start).collect::<Result<Vec<_>, _>>()? {
+        for line in BufReader::new(child.stdout.take().ok_or("no output")?).lines() {
+            match line?.split_once('\t') {
+                Some((about, "ok")) => report.record(about, Ok(())),
+                Some((about, error)) => report.record(about, Err(error.into())),
+                None => {}
+            }
+        }
+        let status = child.wait()?;
+        if !status.success() {
+            report.record("a share of the cases", Err(status.to_string().into()));
+        }
+    }
 
     let cudnn = Cudnn::on_device(0)?;
     for (name, test) in plans::TESTS.iter().chain(runs::TESTS) {
@@ -102,4 +107,23 @@ pub fn all(cache: &Path, only: &[&str], report: &mut Report) -> Outcome {
         }
     }
     Ok(())
+}
+
+/// Prints a line for each case, and ends the process.
+fn share(cache: &Path, jobs: impl Iterator<Item = (u64, Job)>) -> Outcome {
+    let cudnn = Cudnn::on_device(0)?;
+    for (seed, Job { about, test, turn }) in jobs {
+        let sheet = Sheet {
+            cudnn: &cudnn,
+            graph: Graph::new(),
+            turn,
+            rng: fastrand::Rng::with_seed(seed).into(),
+            cache,
+            about: about.into(),
+            ports: Default::default(),
+        };
+        let verdict = test(&sheet).map_or_else(|error| error.to_string(), |()| "ok".into());
+        println!("{}\t{verdict}", sheet.about.borrow());
+    }
+    process::exit(0)
 }

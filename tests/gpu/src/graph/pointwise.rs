@@ -2,7 +2,10 @@
 
 use std::f64::consts::{FRAC_2_PI, SQRT_2};
 
-use dnnbind::{Reduction, graph::Tensor};
+use dnnbind::{
+    Convolution, Reduction,
+    graph::{Options, Tensor},
+};
 
 use super::{arithmetic::erf, sheet::Sheet};
 use crate::{
@@ -160,17 +163,67 @@ pub fn index<T: Real>(sheet: &Sheet) -> Outcome {
     sheet.check()
 }
 
-/// More rows, and a longer batch, than one dimension of a CUDA grid holds.
+/// Each dimension in turn is longer than a CUDA grid allows.
 pub fn large<T: Real>(sheet: &Sheet) -> Outcome {
     let (shape, other): (&[_], &[_]) = sheet.pick(&[
-        (&[1_000_003][..], &[1][..]),
+        (&[2_500_009][..], &[1][..]),
         (&[70_001, 2, 3], &[70_001, 1, 3]),
         (&[2, 300_000, 2], &[2, 1, 2]),
+        (&[2, 600_001], &[2, 1]),
+        (&[2, 2, 70_001], &[2, 1]),
+        (&[2, 66_000], &[66_000]),
+        (&[2, 65_521], &[65_521]),
+        (&[70_001, 2, 8], &[8, 8]),
     ]);
     let (x, y) = (sheet.random::<T>(shape), sheet.random::<T>(other));
-    let sum = sheet.input::<T>(&x, Nchw)? + sheet.input::<T>(&y, Nchw)?;
-    sheet.expect::<T>(sum, &x.combine(&y, |x, y| x + y), 1.0)?;
+    let (left, right) = (sheet.input::<T>(&x, Nchw)?, sheet.input::<T>(&y, Nchw)?);
+    match other {
+        [8, 8] => sheet.expect::<T>(left.matmul(right).abs(), &x.matmul(&y).map(f64::abs), 1.0)?,
+        _ => sheet.expect::<T>(left + right, &x.combine(&y, |x, y| x + y), 1.0)?,
+    }
+    if let [2, _] = shape {
+        let highest = x.reduce(Reduction::Max, &[0]);
+        sheet.expect::<T>(left.reduce(Reduction::Max, &[0]), &highest, 0.0)?;
+    }
     sheet.check()
+}
+
+/// Every way to broadcast onto a tensor, a matrix product and a convolution, from either side.
+pub fn broadcast<T: Real>(sheet: &Sheet) -> Outcome {
+    let (kind, pattern) = match sheet.turn {
+        turn @ ..8 => ("tensor", turn),
+        turn @ ..16 => ("odd tensor", turn),
+        turn @ ..24 => ("matmul", turn),
+        turn => ("convolution", turn),
+    };
+    let (order, shape): (_, &[_]) = match sheet.note(kind) {
+        "convolution" => (Nhwc, &[2, 16, 3, 5]),
+        "odd tensor" => (Nchw, &[3, 5, 7]),
+        _ => (Nchw, &[3, 40, 16]),
+    };
+    // Exact in TF32, so that `f32` is fused too.
+    let x = sheet.random::<T>(shape).map(coarse);
+    let unit = Host::from_fn(&[16, 16], |at| f64::from(at[0] == at[1]));
+    let full = || -> dnnbind::Result<_> {
+        let x = sheet.input::<T>(&x, order)?;
+        Ok(match kind {
+            "matmul" => x.matmul(sheet.input::<T>(&unit, order)?),
+            "convolution" => {
+                let filter = sheet.input::<T>(&unit.reshape(&[16, 16, 1, 1]), order)?;
+                x.convolution(filter, &Convolution::new())
+            }
+            _ => x,
+        })
+    };
+    let size = |(at, size): (usize, &usize)| if pattern >> at & 1 == 1 { *size } else { 1 };
+    let part: Vec<_> = shape.iter().enumerate().map(size).collect();
+    let other = sheet.random::<T>(&sheet.note(part));
+    let operand = sheet.input::<T>(&other, order)?;
+    sheet.expect::<T>(full()? + operand, &x.combine(&other, |x, y| x + y), 1.0)?;
+    sheet.expect::<T>(operand - full()?, &x.combine(&other, |x, y| y - x), 1.0)?;
+    let chosen = x.combine(&other, |x, y| if y > 0.0 { x } else { 3.0 });
+    sheet.expect::<T>(operand.relu().select(full()?, 3.0), &chosen, 1.0)?;
+    sheet.check_with(Options::new).map(drop)
 }
 
 /// Broadcasts, views and layouts in any order, with values read twice and given out on the way.

@@ -113,9 +113,6 @@ fn again(cudnn: &Cudnn) -> Outcome {
     );
     let mut bound = plan.bind(cudnn, Buffers::new().write("x", &mut x).write("y", &mut y))?;
     for value in [1.0, 2.0, 3.0, 4.0] {
-        if value == 3.0 {
-            bound.capture()?;
-        }
         stream.memcpy_htod(&vec![value; LEN], &mut bound.view_mut("x")?)?;
         let before = ALLOCATIONS.get();
         bound.run()?;

@@ -110,7 +110,7 @@ impl Sheet<'_> {
         name
     }
 
-    /// Runs a fresh plan, and then the one from the cache in a CUDA graph. Tells how many steps it has.
+    /// Runs a fresh plan, and then binds the one from the cache. Tells how many steps it has.
     pub fn check_in(
         &self,
         cache: &Path,
@@ -131,10 +131,10 @@ impl Sheet<'_> {
         }
         let outcome = self.run(&stored, |buffers| {
             let mut bound = stored.bind(self.cudnn, buffers)?;
-            bound.capture()?;
+
             bound.run().and_then(|()| bound.run())
         });
-        outcome.map_err(|error| format!("from the cache, captured: {error}"))?;
+        outcome.map_err(|error| format!("from the cache, bound: {error}"))?;
         Ok(fresh.steps().len())
     }
 
