@@ -12,6 +12,14 @@ pub(crate) struct Window {
 }
 
 impl Window {
+    /// With the defaults spelled out, for this many spatial dimensions.
+    pub fn filled(mut self, spatial: usize) -> Self {
+        self.padding.resize(spatial, 0);
+        self.stride.resize(spatial, 1);
+        self.dilation.resize(spatial, 1);
+        self
+    }
+
     /// The spatial dimensions that result from a window of `size` on `input`.
     pub fn slide(&self, size: &[usize], input: &Layout) -> Result<Vec<usize>> {
         let shape = input.shape();

@@ -130,10 +130,20 @@ impl<'g> Tensor<'g> {
         lt: CMP_LT,
         /// 1 where `self <= other`, else 0.
         le: CMP_LE,
-        /// 1 where both are not 0, else 0.
-        logical_and: LOGICAL_AND,
-        /// 1 where either is not 0, else 0.
-        logical_or: LOGICAL_OR,
+    }
+
+    // cuDNN's own logical modes take only booleans, and its kernels for two do not compile.
+
+    /// 1 where both are not 0, else 0.
+    #[track_caller]
+    pub fn logical_and(self, other: Self) -> Self {
+        self.ne(0.0).min(other.ne(0.0))
+    }
+
+    /// 1 where either is not 0, else 0.
+    #[track_caller]
+    pub fn logical_or(self, other: Self) -> Self {
+        self.ne(0.0).max(other.ne(0.0))
     }
 
     /// 1 where it is 0, else 0.

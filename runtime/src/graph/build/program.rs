@@ -108,6 +108,17 @@ impl From<PointwiseMode> for Pointwise {
     }
 }
 
+impl Pointwise {
+    pub fn is_gradient(&self) -> bool {
+        (PointwiseMode::RELU_BWD..=PointwiseMode::GELU_APPROX_TANH_BWD).contains(&self.mode)
+    }
+
+    /// cuDNN's kernels use a broadcast mask or gradient before they load it (seen in 9.14 and 9.19).
+    pub fn may_broadcast(&self, operand: usize) -> bool {
+        !self.is_gradient() && operand < 2
+    }
+}
+
 impl Program {
     /// The value that owns the memory of `id`.
     pub fn storage(&self, id: ValueId) -> ValueId {

@@ -123,7 +123,7 @@ fn convolution(
 }
 
 fn pointwise(
-    Pointwise { mode, setting }: &Pointwise,
+    function @ Pointwise { mode, setting }: &Pointwise,
     precision: DataType,
     inputs: &[&Tensor],
     y: &Tensor,
@@ -148,9 +148,9 @@ fn pointwise(
     });
     let builder = backend::OperationPointwise::builder()?.pw_descriptor(&settings)?;
     let builder = builder.xdesc(inputs[0])?;
-    let is_gradient = (Mode::RELU_BWD..=Mode::GELU_APPROX_TANH_BWD).contains(mode);
+
     Ok(finalize!(match inputs[1..] {
-        [dy] if is_gradient => builder.dydesc(dy)?.dxdesc(y)?,
+        [dy] if function.is_gradient() => builder.dydesc(dy)?.dxdesc(y)?,
         [b] => builder.bdesc(b)?.ydesc(y)?,
         [b, mask] => builder.bdesc(b)?.tdesc(mask)?.ydesc(y)?,
         _ => builder.ydesc(y)?,

@@ -17,6 +17,8 @@ pub(super) struct Frame {
     channels_last: bool,
     /// The last group is cut into rows of this length, which take the place of the empty one before it.
     row: Option<usize>,
+    /// Whether each pointwise operand is first brought to the full size.
+    stretches: bool,
 }
 
 impl Frame {
@@ -36,10 +38,12 @@ impl Frame {
         }
     }
 
-    /// A batch of matrices.
-    pub fn matrices(shape: &[usize]) -> Self {
-        let rows = shape.len() - 2;
-        Self::plain(shape, vec![(0..rows).collect(), vec![rows], vec![rows + 1]])
+    /// A batch of matrices, or else one with the rows of them all.
+    pub fn matrices(shape: &[usize], as_one: bool) -> Self {
+        let columns = shape.len() - 1;
+        let rows = if as_one { 0 } else { columns - 1 };
+        let groups = [0..rows, rows..columns, columns..shape.len()].map(Iterator::collect);
+        Self::plain(shape, groups.to_vec())
     }
 
     /// Rows as the batch, and the last `columns` dimensions as channels.
@@ -60,12 +64,13 @@ impl Frame {
         let columns = groups.last().map_or(1, |last| size(last, shape));
         // The kernels work on tiles, of which a single row would waste most.
         let should_cut = groups.len() == 1 && axes.is_empty() || columns > GRID;
-        let mut row = None;
-        if should_cut && groups.last().is_some_and(|last| axes.contains(&last[0])) {
-            groups.push(Vec::new());
-        } else if should_cut {
+        let row = should_cut.then(|| row_length(columns));
+        // With a batch, a single column looks to cuDNN like another layout.
+        if row == Some(1) && groups.len() > 1 {
+            return None;
+        }
+        if should_cut {
             groups.insert(groups.len() - 1, Vec::new());
-            row = Some(row_length(columns));
         }
         let spare = 3usize.checked_sub(groups.len())?;
         groups.splice(..0, vec![Vec::new(); spare]);
@@ -94,6 +99,7 @@ impl Frame {
             groups,
             channels_last: false,
             row: None,
+            stretches: false,
         }
     }
 
@@ -145,15 +151,28 @@ impl Frame {
         })
     }
 
-    /// The shape that an operand must be stretched to before it is broadcast.
+    pub fn stretching(self, stretches: bool) -> Self {
+        Self { stretches, ..self }
+    }
+
+    /// What a pointwise operand of `shape` must be stretched to. Nothing if it is better left to
+    /// another step.
     ///
-    /// Given one column for a whole batch, cuDNN reads on past its end (seen in 9.14).
-    pub fn safe_shape(&self, shape: &[usize]) -> Vec<usize> {
-        let mut safe = shape.to_vec();
-        if (self.fold(shape)).is_some_and(|folded| matches!(folded.shape(), [1, (2..), 1])) {
-            (self.groups[0].iter()).for_each(|axis| safe[*axis] = self.shape[*axis]);
+    /// cuDNN accepts every broadcast. For all but these, some of its kernels read the wrong
+    /// elements, or past the end (seen in 9.14).
+    pub fn operand_shape(&self, shape: &[usize], may_broadcast: bool) -> Option<Vec<usize>> {
+        if self.stretches || !may_broadcast || shape == self.shape {
+            return Some(self.shape.clone());
         }
-        safe
+        let (folded, mut safe) = (self.fold(shape)?, shape.to_vec());
+        match *folded.shape() {
+            _ if folded.buffer_len() == 1 => {}
+            // Any row or column, as long as each matrix of the batch has its own.
+            [_, _, _] => (self.groups[0].iter()).for_each(|axis| safe[*axis] = self.shape[*axis]),
+            [_, channels, ..] if folded.buffer_len() == channels => {}
+            _ => return None,
+        }
+        Some(safe)
     }
 }
 

@@ -2,14 +2,14 @@
 
 use super::{
     frame::Frame,
-    planner::{Planner, Stored},
+    matmul::{self, Product},
+    planner::Planner,
     recipe::{Place, Recipe, SlotId},
 };
 use crate::{
     Layout, Pooling, Result,
     checked::{BackendNormMode, DataType},
     graph::build::program::{Node, Operation, Origin, Pointwise, Setting, ValueId},
-    safe::window::Window,
 };
 
 /// Leaves with `Ok(None)`: the chain has no form that cuDNN takes.
@@ -24,69 +24,70 @@ macro_rules! or_give_up {
 
 impl Planner<'_, '_> {
     pub(super) fn recipe(&mut self, chain: &[&Node]) -> Result<Option<Recipe>> {
-        let (head, mut recipe) = (chain[0], Recipe::default());
+        let head = chain[0];
         let [x, y] = [head.inputs[0], head.outputs[0]].map(|id| self.stored(id).layout);
-        let mut stretches = false;
         let frame = match &head.operation {
             Operation::Attention { causal } => return self.attention(head, *causal).map(Some),
-            Operation::Matmul => Frame::matrices(y.shape()),
+            Operation::Matmul => return self.product(chain),
             Operation::Reduction(_) => or_give_up!(Frame::for_reduction(&x, y.shape())),
             Operation::Norm(mode) if *mode != BackendNormMode::BATCH_NORM => {
                 Frame::rows(y.shape(), self.stored(head.inputs[2]).layout.shape().len())
             }
-            Operation::Pointwise(_) => {
-                let frame = self.flat_frame(chain, false)?;
-                stretches = frame.is_none() && chain.len() == 1;
-                or_give_up!(if stretches {
-                    self.flat_frame(chain, true)?
-                } else {
-                    frame
-                })
-            }
+            Operation::Pointwise(_) => match self.flat_frame(chain, false)? {
+                Some(frame) => frame,
+                None if chain.len() == 1 => or_give_up!(self.flat_frame(chain, true)?),
+                None => return Ok(None),
+            },
             _ => Frame::image(y.shape(), &y),
         };
+        self.chain(Recipe::default(), None, chain, &frame)
+    }
 
-        if chain.len() > 1 && !frame.fits_a_grid() {
+    fn product(&mut self, chain: &[&Node]) -> Result<Option<Recipe>> {
+        let (product, mut recipe) = (Product::of(self, chain[0]), Recipe::default());
+        let is_f32 = self.stored(chain[0].inputs[0]).data == DataType::FLOAT;
+        let is_exact = is_f32 && self.supplier.rules().without_tf32;
+        let can_fuse = !is_exact && product.takes_an_epilogue() && product.frame.fits_a_grid();
+        if chain.len() > 1 && !can_fuse {
             return Ok(None);
         }
+        if is_exact {
+            return product.without_tf32(self).map(Some);
+        }
+        let operands = product.operands(self, &mut recipe)?;
+        let mut recipe = or_give_up!(self.chain(recipe, Some(operands), chain, &product.frame)?);
+        if chain.len() == 1 {
+            matmul::suit_cublas(&mut recipe)?;
+        }
+        Ok(Some(recipe))
+    }
 
-        let mut passed: Option<(ValueId, SlotId)> = None;
+    /// `first` has the operands of the first operation, if the frame is not for them.
+    fn chain(
+        &mut self,
+        mut recipe: Recipe,
+        mut first: Option<Vec<SlotId>>,
+        chain: &[&Node],
+        frame: &Frame,
+    ) -> Result<Option<Recipe>> {
+        let mut passed = None;
         for (at, node) in chain.iter().enumerate() {
-            let mut inputs = Vec::new();
-            for id in &node.inputs {
-                inputs.push(match (passed, self.program.values[*id].origin) {
-                    (Some((value, slot)), _) if value == *id => slot,
-                    (_, Origin::Constant(number)) => {
-                        recipe.constant(number, frame.folded_rank())?
-                    }
-                    _ if matches!(node.operation, Operation::Matmul) => {
-                        or_give_up!(self.matrices(&mut recipe, *id, &y)?)
-                    }
-                    _ => {
-                        let own = self.stored(*id).layout.raised(frame.rank())?;
-                        let shape =
-                            &frame.safe_shape(if stretches { y.shape() } else { own.shape() });
-                        let folded = or_give_up!(frame.fold(shape));
-                        let x = self.arranged(*id, frame.arrangement(shape)?)?;
-                        recipe.slot(x.data, folded, Place::Stored(x.storage))
-                    }
-                });
-            }
+            let inputs = match first.take() {
+                Some(inputs) => inputs,
+                None => or_give_up!(self.operands(&mut recipe, node, passed, frame)?),
+            };
             let mut outputs = Vec::new();
-            for Stored {
-                storage,
-                data,
-                layout,
-            } in node.outputs.iter().map(|id| self.stored(*id))
-            {
-                let folded = or_give_up!(frame.fold(layout.shape()));
-                or_give_up!((layout.lies_like(&frame.arrangement(layout.shape())?)).then_some(()));
+            for y in node.outputs.iter().map(|id| self.stored(*id)) {
+                if !y.layout.lies_like(&frame.arrangement(y.layout.shape())?) {
+                    return Ok(None);
+                }
+                let folded = or_give_up!(frame.fold(y.layout.shape()));
                 outputs.push(match at + 1 == chain.len() {
-                    true => recipe.slot(data, folded, Place::Stored(storage)),
+                    true => recipe.slot(y.data, folded, Place::Stored(y.storage)),
                     false => recipe.slot(DataType::FLOAT, folded, Place::Passing),
                 });
             }
-            match or_give_up!(framed(&node.operation, &frame)) {
+            match or_give_up!(framed(&node.operation, frame)) {
                 Operation::Pointwise(function) => {
                     recipe.pointwise(function, &inputs, outputs[0])?
                 }
@@ -94,15 +95,38 @@ impl Planner<'_, '_> {
             }
             passed = Some((node.outputs[0], outputs[0]));
         }
-        if let (Operation::Matmul, [_]) = (&head.operation, chain) {
-            for slot in &mut recipe.slots {
-                // cuBLAS takes a single column only if it is said to be stored by columns.
-                if let [batch, rows, 1] = *slot.layout.shape() {
-                    slot.layout = Layout::strided(&[batch, rows, 1], &[rows, 1, rows])?;
-                }
-            }
-        }
         Ok(Some(recipe))
+    }
+
+    /// `passed` is the result of the operation before.
+    fn operands(
+        &mut self,
+        recipe: &mut Recipe,
+        node: &Node,
+        passed: Option<(ValueId, SlotId)>,
+        frame: &Frame,
+    ) -> Result<Option<Vec<SlotId>>> {
+        let mut slots = Vec::new();
+        for (at, id) in node.inputs.iter().enumerate() {
+            slots.push(match (passed, self.program.values[*id].origin) {
+                (Some((value, slot)), _) if value == *id => slot,
+                (_, Origin::Constant(number)) => recipe.constant(number, frame.folded_rank())?,
+                _ => {
+                    let own = self.stored(*id).layout.raised(frame.rank())?;
+                    let shape = match &node.operation {
+                        Operation::Pointwise(function) => {
+                            let may_broadcast = function.may_broadcast(at);
+                            or_give_up!(frame.operand_shape(own.shape(), may_broadcast))
+                        }
+                        _ => own.shape().to_vec(),
+                    };
+                    let folded = or_give_up!(frame.fold(&shape));
+                    let x = self.arranged(*id, frame.arrangement(&shape)?)?;
+                    recipe.slot(x.data, folded, Place::Stored(x.storage))
+                }
+            });
+        }
+        Ok(Some(slots))
     }
 
     /// With `stretches`, each operand is first brought to the result's size.
@@ -125,33 +149,8 @@ impl Planner<'_, '_> {
         // cuDNN takes the result's size from an operand.
         let mut first = shapes.iter().take(chain[0].inputs.len());
         let has_size = stretches || first.any(|shape| shape == result.shape());
-        Ok(Frame::flat(&result, &shapes, &axes).filter(|_| has_size))
-    }
-
-    /// An operand of the product `y`, by rows or by columns, with all of its batch or none.
-    fn matrices(&mut self, recipe: &mut Recipe, id: ValueId, y: &Layout) -> Result<Option<SlotId>> {
-        let rank = y.shape().len();
-        let own = self.stored(id).layout.raised(rank)?;
-        let mut shape = own.shape().to_vec();
-        if shape[..rank - 2].iter().any(|size| *size > 1) {
-            shape[..rank - 2].copy_from_slice(&y.shape()[..rank - 2]);
-        }
-        let flip = |layout: Layout| {
-            let rank = layout.shape().len();
-            layout.transposed(rank - 2, rank - 1)
-        };
-        let (by_rows, flipped) = (Layout::nchw(&shape)?, flip(own)?);
-        let is_by_columns =
-            !own.lies_like(&by_rows) && shape == own.shape() && flipped.is_packed(false);
-        let (wanted, folded) = match is_by_columns {
-            true => {
-                let folded = Frame::matrices(flipped.shape()).fold(flipped.shape());
-                (own, flip(or_give_up!(folded))?)
-            }
-            false => (by_rows, or_give_up!(Frame::matrices(&shape).fold(&shape))),
-        };
-        let x = self.arranged(id, wanted)?;
-        Ok(Some(recipe.slot(x.data, folded, Place::Stored(x.storage))))
+        let frame = Frame::flat(&result, &shapes, &axes).filter(|_| has_size);
+        Ok(frame.map(|frame| frame.stretching(stretches)))
     }
 
     fn attention(&mut self, node: &Node, causal: bool) -> Result<Recipe> {
@@ -188,16 +187,11 @@ impl Planner<'_, '_> {
 /// `operation`, with its settings given for the dimensions that cuDNN sees.
 fn framed(operation: &Operation, frame: &Frame) -> Option<Operation> {
     let spatial = frame.folded_rank() - 2;
-    let fill = |window: &mut Window| {
-        window.padding.resize(spatial, 0);
-        window.stride.resize(spatial, 1);
-        window.dilation.resize(spatial, 1);
-    };
     let mut operation = operation.clone();
     match &mut operation {
-        Operation::Convolution { window, .. } => fill(window),
+        Operation::Convolution { window, .. } => *window = window.clone().filled(spatial),
         Operation::Pooling(Pooling { window, size, .. }) => {
-            fill(window);
+            *window = window.clone().filled(spatial);
             size.resize(spatial, 1);
         }
         Operation::Pointwise(Pointwise {

@@ -7,6 +7,7 @@ mod descriptors;
 pub(super) mod engine;
 mod frame;
 mod lower;
+mod matmul;
 mod options;
 mod planner;
 mod recipe;

@@ -21,6 +21,7 @@ pub(super) struct Rules {
     pub workspace_limit: Option<usize>,
     pub deterministic: bool,
     pub without_tf32: bool,
+    pub skipped: usize,
 }
 
 /// Where autotuning stands, after it has timed a candidate.
@@ -74,6 +75,14 @@ impl<'a> Options<'a> {
     /// Keeps `f32` convolutions and matrix products off the tensor cores, which round to TF32.
     pub fn without_tf32(mut self) -> Self {
         self.rules.without_tf32 = true;
+        self
+    }
+
+    /// Passes over the first `count` candidates for each step, or all but the last.
+    ///
+    /// It tells whether a wrong or slow result is down to one engine.
+    pub fn skip(mut self, count: usize) -> Self {
+        self.rules.skipped = count;
         self
     }
 

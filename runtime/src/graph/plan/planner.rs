@@ -79,7 +79,8 @@ impl<'a, 'o> Planner<'a, 'o> {
             Operation::Copy => self.copy(x, y, self.about(&[node])),
             Operation::Reduction(operator) => self.reduce(node, *operator, x, y),
             Operation::Pooling(settings) => {
-                if !self.attempt(|planner| planner.fuse(&[node]))? {
+                // The graph engine takes `bf16` for a wider type, and overruns (seen in 9.14).
+                if x.data == DataType::BFLOAT16 || !self.attempt(|planner| planner.fuse(&[node]))? {
                     self.classic(
                         Classic::pooling(settings, &x, &y)?,
                         x,

@@ -88,18 +88,11 @@ impl Recipe {
         output: SlotId,
     ) -> crate::Result<()> {
         let mut inputs = inputs.to_vec();
-        // cuDNN's logical modes take only booleans, and then do not compile. Its selection rounds
-        // the mask toward 0.
-        let (function, tested) = match function.mode {
-            Mode::LOGICAL_AND => (Mode::MIN.into(), 0..2),
-            Mode::LOGICAL_OR => (Mode::MAX.into(), 0..2),
-            Mode::BINARY_SELECT => (function, 2..3),
-            _ => (function, 0..0),
-        };
-        for input in &mut inputs[tested] {
-            let layout = self.slots[*input].layout;
+        // cuDNN would round the mask toward 0.
+        if let [_, _, mask] = &mut inputs[..] {
+            let layout = self.slots[*mask].layout;
             let zero = self.constant(0.0, layout.shape().len())?;
-            *input = self.then(Mode::CMP_NEQ, &[*input, zero], DataType::FLOAT, layout);
+            *mask = self.then(Mode::CMP_NEQ, &[*mask, zero], DataType::FLOAT, layout);
         }
         self.push(Operation::Pointwise(function), &inputs, &[output]);
         Ok(())
@@ -170,11 +163,9 @@ impl Recipe {
         self.instructions.iter().all(|instruction| {
             let is_f32 = self.slots[instruction.inputs[0]].data == DataType::FLOAT;
             match instruction.operation {
-                Operation::Convolution {
-                    tensor_cores: false,
-                    ..
-                } => false,
-                Operation::Convolution { .. } | Operation::Matmul => !(is_f32 && without_tf32),
+                Operation::Convolution { tensor_cores, .. } => {
+                    tensor_cores && !(is_f32 && without_tf32)
+                }
                 _ => true,
             }
         })

@@ -102,7 +102,8 @@ impl<'a, 'o> Supplier<'a, 'o> {
             false => &[&[Mode::A], &[Mode::FALLBACK]],
         };
         for modes in rounds {
-            let candidates = search.candidates(modes)?;
+            let mut candidates = search.candidates(modes)?;
+            candidates.drain(..rules.skipped.min(candidates.len().saturating_sub(1)));
             if rules.autotune && candidates.len() > 1 {
                 let mut report = |candidates_done, best| {
                     if let Some(report) = &mut self.options.progress {
@@ -138,9 +139,10 @@ impl<'a, 'o> Supplier<'a, 'o> {
 fn key(rules: Rules, recipe: &Recipe) -> String {
     let limit = (rules.workspace_limit).map_or("any".into(), |bytes| bytes.to_string());
     format!(
-        "autotune {}, workspace {limit}, deterministic {}, tensor cores {}\n{recipe}",
+        "autotune {}, workspace {limit}, deterministic {}, tensor cores {}, skip {}\n{recipe}",
         rules.autotune,
         rules.deterministic,
         recipe.may_use_tensor_cores(rules.without_tf32),
+        rules.skipped,
     )
 }

@@ -27,13 +27,26 @@ fn settings(geometry: &Geometry) -> Convolution {
         .dilation(&geometry.dilation)
 }
 
-/// Tunes some cases, with an empty cache, so that compute-sanitizer sees every engine run.
-fn check(sheet: &Sheet) -> Result<usize, Failure> {
-    let options = || Options::new().without_tf32();
-    match sheet.draw(&["first", "first", "tuned"]) {
-        "first" => sheet.check_with(options),
-        _ => sheet.check_in(tempfile::tempdir()?.path(), || options().autotune()),
+/// In one case of `period` it tunes, and checks each engine that tuning could have taken.
+fn check(sheet: &Sheet, period: usize) -> Result<usize, Failure> {
+    let is_exact = sheet.draw(&[true, true, false]);
+    let options = || match is_exact {
+        true => Options::new().without_tf32(),
+        false => Options::new(),
+    };
+    sheet.rounds_to_tf32.set(!is_exact);
+    if sheet.note(sheet.rng.borrow_mut().usize(..period) == 0) {
+        let mut most = 0;
+        let tuning = options()
+            .autotune()
+            .progress(|now| most = now.candidates.max(most));
+        sheet.check_once(tuning)?;
+        for skipped in 1..most {
+            let outcome = sheet.check_once(options().skip(skipped));
+            outcome.map_err(|error| format!("candidate {skipped}: {error}"))?;
+        }
     }
+    sheet.check_with(options)
 }
 
 pub fn convolution<T: Real>(sheet: &Sheet) -> Outcome {
@@ -72,7 +85,7 @@ pub fn convolution<T: Real>(sheet: &Sheet) -> Outcome {
         &dw,
         1.0,
     )?;
-    check(sheet).map(drop)
+    check(sheet, 3).map(drop)
 }
 
 /// Convolution, residual, bias and activation. In the layout that cuDNN likes, they are one step.
@@ -93,7 +106,7 @@ pub fn fused<T: Real>(sheet: &Sheet) -> Outcome {
         "relu" => sheet.expect::<T>(ours.relu(), &sum.map(|x| x.max(0.0)), 1.5)?,
         _ => sheet.expect::<T>(ours.leaky_relu(0.5), &sum.map(|x| x.max(x / 2.0)), 1.5)?,
     }
-    let steps = check(sheet)?;
+    let steps = check(sheet, 3)?;
     match steps > 1 && channels == 32 && size_of::<T>() == 2 {
         true => Err(format!("it takes {steps} steps").into()),
         false => Ok(()),
@@ -128,22 +141,22 @@ pub fn matmul<T: Real>(sheet: &Sheet) -> Outcome {
     };
     let (mut ours, mut theirs) = (operand(&a)?.matmul(operand(&b)?), a.matmul(&b));
     if sheet.draw(&[false, true]) {
-        let bias = sheet.random::<T>(&[n]);
+        let bias = sheet.random::<T>(&sheet.draw(&[[1, n], [1, n], [m, 1]]));
         ours = (ours * 0.5 + sheet.input::<T>(&bias, Nchw)?).relu();
         theirs = theirs.combine(&bias, |y, b| (y / 2.0 + b).max(0.0));
     }
     sheet.expect::<T>(ours, &theirs, 1.5)?;
-    check(sheet).map(drop)
+    check(sheet, 3).map(drop)
 }
 
-/// With TF32 allowed, and one value on both sides.
+/// With one value on both sides.
 pub fn gram<T: Real>(sheet: &Sheet) -> Outcome {
     let x = sheet.random::<T>(&[2, 48, 64]);
     let tensor = sheet.input::<T>(&x, Nchw)?;
-    let slack = (2e-3 / T::TOLERANCE).max(1.0);
+
     let theirs = x.matmul(&x.transpose(1, 2));
-    sheet.expect::<T>(tensor.matmul(tensor.transpose(1, 2)), &theirs, slack)?;
-    sheet.check_with(Options::new).map(drop)
+    sheet.expect::<T>(tensor.matmul(tensor.transpose(1, 2)), &theirs, 1.0)?;
+    check(sheet, 3).map(drop)
 }
 
 pub fn attention<T: Real>(sheet: &Sheet) -> Outcome {
@@ -181,7 +194,7 @@ pub fn attention<T: Real>(sheet: &Sheet) -> Outcome {
     };
     let ours = operand(&q)?.attention(operand(&k)?, operand(&v)?, &settings);
     sheet.expect::<T>(ours, &weights.matmul(&for_each_head(&v)), 1.0)?;
-    let steps = sheet.check_with(|| Options::new().without_tf32())?;
+    let steps = check(sheet, 8)?;
     let should_fuse = size_of::<T>() == 2 && width % 8 == 0 && order != Some(Gaps) && keys > 1;
     match should_fuse && steps > 1 {
         true => Err(format!("it takes {steps} steps").into()),

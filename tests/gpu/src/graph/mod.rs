@@ -34,11 +34,11 @@ struct Job {
 
 fn jobs<T: Real>() -> Vec<Job> {
     type Test = fn(&Sheet) -> Outcome;
-    let tests: [(&str, Test, usize); 15] = [
+    let tests: [(&str, Test, usize); 16] = [
         ("convolution", linear::convolution::<T>, 35),
         ("fused", linear::fused::<T>, 10),
         ("matmul", linear::matmul::<T>, 18),
-        ("gram", linear::gram::<T>, 1),
+        ("gram", linear::gram::<T>, 2),
         ("attention", linear::attention::<T>, 30),
         ("reduction", statistics::reduction::<T>, 63),
         ("softmax", statistics::softmax::<T>, 3),
@@ -46,6 +46,7 @@ fn jobs<T: Real>() -> Vec<Job> {
         ("batch-norm", statistics::batch_norm::<T>, 10),
         ("layer-norm", statistics::layer_and_rms_norm::<T>, 10),
         ("function", pointwise::function::<T>, pointwise::count()),
+        ("broadcasts", pointwise::broadcasts::<T>, 14),
         ("index", pointwise::index::<T>, 4),
         ("large", pointwise::large::<T>, 8),
         ("broadcast", pointwise::broadcast::<T>, 40),
@@ -121,6 +122,7 @@ fn share(cache: &Path, jobs: impl Iterator<Item = (u64, Job)>) -> Outcome {
             cache,
             about: about.into(),
             ports: Default::default(),
+            rounds_to_tf32: false.into(),
         };
         let verdict = test(&sheet).map_or_else(|error| error.to_string(), |()| "ok".into());
         println!("{}\t{verdict}", sheet.about.borrow());

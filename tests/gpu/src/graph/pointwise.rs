@@ -219,11 +219,40 @@ pub fn broadcast<T: Real>(sheet: &Sheet) -> Outcome {
     let part: Vec<_> = shape.iter().enumerate().map(size).collect();
     let other = sheet.random::<T>(&sheet.note(part));
     let operand = sheet.input::<T>(&other, order)?;
-    sheet.expect::<T>(full()? + operand, &x.combine(&other, |x, y| x + y), 1.0)?;
     sheet.expect::<T>(operand - full()?, &x.combine(&other, |x, y| y - x), 1.0)?;
-    let chosen = x.combine(&other, |x, y| if y > 0.0 { x } else { 3.0 });
-    sheet.expect::<T>(operand.relu().select(full()?, 3.0), &chosen, 1.0)?;
+    let (ours, theirs): (_, fn(f64, f64) -> f64) = match sheet.draw(&[0, 1, 2, 3, 4]) {
+        0 => (full()? + operand, |x, y| x + y),
+        1 => (operand.relu().select(full()?, 3.0), |x, y| {
+            if y > 0.0 { x } else { 3.0 }
+        }),
+        2 => (
+            full()?.select(operand, 3.0),
+            |x, y| if x != 0.0 { y } else { 3.0 },
+        ),
+        3 => (operand.tanh_backward(full()?), |x, y| x * y.cosh().powi(-2)),
+        _ => (full()?.tanh_backward(operand), |x, y| y * x.cosh().powi(-2)),
+    };
+    sheet.expect::<T>(ours, &x.combine(&other, theirs), 1.0)?;
     sheet.check_with(Options::new).map(drop)
+}
+
+/// Two operands that broadcast in different ways, in one kernel.
+pub fn broadcasts<T: Real>(sheet: &Sheet) -> Outcome {
+    let parts = [
+        [1, 1, 8],
+        [1, 24, 1],
+        [3, 1, 1],
+        [3, 24, 1],
+        [3, 1, 8],
+        [1, 24, 8],
+        [1, 1, 1],
+    ];
+    let x = sheet.random::<T>(&[3, 24, 8]);
+    let [a, b] = [sheet.pick(&parts), sheet.draw(&parts)].map(|part| sheet.random::<T>(&part));
+    let input = |host| sheet.input::<T>(host, Nchw);
+    let theirs = x.combine(&a, |x, a| x * a).combine(&b, |x, b| b - x);
+    sheet.expect::<T>(input(&b)? - input(&x)? * input(&a)?, &theirs, 1.0)?;
+    sheet.check()
 }
 
 /// Broadcasts, views and layouts in any order, with values read twice and given out on the way.

@@ -1,10 +1,14 @@
 //! A graph, the data for its inputs, and what its outputs must be.
 
-use std::{cell::RefCell, path::Path};
+use std::{
+    cell::{Cell, RefCell},
+    path::Path,
+};
 
 use dnnbind::{
     Cudnn, Layout,
     graph::{Buffers, Choice, Graph, Options, Plan, Tensor},
+    half::f16,
 };
 use fastrand::Rng;
 
@@ -22,13 +26,14 @@ pub struct Sheet<'a> {
     pub cache: &'a Path,
     /// What was drawn, for the report of a failure.
     pub about: RefCell<String>,
+    pub rounds_to_tf32: Cell<bool>,
     pub ports: RefCell<Vec<(String, Box<dyn Port>)>>,
 }
 
 pub trait Port {
     fn lend<'a>(&'a mut self, name: &str, to: Buffers<'a>) -> Buffers<'a>;
     /// An output is then poisoned again.
-    fn verify(&mut self, cudnn: &Cudnn) -> Outcome;
+    fn verify(&mut self, cudnn: &Cudnn, rounds_to_tf32: bool) -> Outcome;
 }
 
 struct Expected<T> {
@@ -46,8 +51,15 @@ impl<T: Real> Port for Expected<T> {
         }
     }
 
-    fn verify(&mut self, cudnn: &Cudnn) -> Outcome {
-        self.device.expect(&self.host, self.slack.unwrap_or(0.0))?;
+    fn verify(&mut self, cudnn: &Cudnn, rounds_to_tf32: bool) -> Outcome {
+        // TF32 has the digits of `f16`.
+        let coarser = if rounds_to_tf32 {
+            f16::TOLERANCE / T::TOLERANCE
+        } else {
+            1.0
+        };
+        self.device
+            .expect(&self.host, self.slack.unwrap_or(0.0) * coarser.max(1.0))?;
         if self.slack.is_some() {
             self.device = poisoned(cudnn, self.device.layout)?;
         }
@@ -110,20 +122,19 @@ impl Sheet<'_> {
         name
     }
 
-    /// Runs a fresh plan, and then binds the one from the cache. Tells how many steps it has.
-    pub fn check_in(
-        &self,
-        cache: &Path,
-        options: impl Fn() -> Options<'static>,
-    ) -> Result<usize, Failure> {
-        let plan = || self.graph.plan(self.cudnn, options().cache(cache));
-        let fresh = plan()?;
-        if let Some(failure) = fresh.cache_failure() {
+    pub fn check_once(&self, options: Options) -> Result<usize, Failure> {
+        let plan = self.graph.plan(self.cudnn, options)?;
+        if let Some(failure) = plan.cache_failure() {
             return Err(failure.into());
         }
-        self.run(&fresh, |buffers| fresh.run(self.cudnn, buffers))?;
+        self.run(&plan, |buffers| plan.run(self.cudnn, buffers))?;
+        Ok(plan.steps().len())
+    }
 
-        let stored = plan()?;
+    /// Runs a fresh plan, and then binds the one from the cache. Tells how many steps it has.
+    pub fn check_with(&self, options: impl Fn() -> Options<'static>) -> Result<usize, Failure> {
+        let count = self.check_once(options().cache(self.cache))?;
+        let stored = self.graph.plan(self.cudnn, options().cache(self.cache))?;
         let mut steps = stored.steps().iter();
         if let Some(step) = steps.find(|s| ![Choice::Cache, Choice::Classic].contains(&s.choice()))
         {
@@ -135,11 +146,7 @@ impl Sheet<'_> {
             bound.run().and_then(|()| bound.run())
         });
         outcome.map_err(|error| format!("from the cache, bound: {error}"))?;
-        Ok(fresh.steps().len())
-    }
-
-    pub fn check_with(&self, options: impl Fn() -> Options<'static>) -> Result<usize, Failure> {
-        self.check_in(self.cache, options)
+        Ok(count)
     }
 
     pub fn check(&self) -> Outcome {
@@ -152,7 +159,8 @@ impl Sheet<'_> {
         run(all.fold(Buffers::new(), |to, (name, port)| port.lend(name, to)))?;
         for (name, port) in ports.iter_mut() {
             let steps = plan.steps().len();
-            (port.verify(self.cudnn)).map_err(|error| format!("{name}, {steps} steps: {error}"))?;
+            (port.verify(self.cudnn, self.rounds_to_tf32.get()))
+                .map_err(|error| format!("{name}, {steps} steps: {error}"))?;
         }
         Ok(())
     }
