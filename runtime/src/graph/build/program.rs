@@ -113,9 +113,9 @@ impl Pointwise {
         (PointwiseMode::RELU_BWD..=PointwiseMode::GELU_APPROX_TANH_BWD).contains(&self.mode)
     }
 
-    /// cuDNN's kernels use a broadcast mask or gradient before they load it (seen in 9.14 and 9.19).
-    pub fn may_broadcast(&self, operand: usize) -> bool {
-        !self.is_gradient() && operand < 2
+    /// In these, cuDNN's kernels can use a broadcast operand before they load it (seen in 9.14 and 9.19).
+    pub fn may_broadcast(&self) -> bool {
+        !self.is_gradient() && self.mode != PointwiseMode::BINARY_SELECT
     }
 }
 

@@ -165,10 +165,19 @@ impl Frame {
             return Some(self.shape.clone());
         }
         let (folded, mut safe) = (self.fold(shape)?, shape.to_vec());
+        let mut stretch = |at: usize| {
+            (self.groups[at].iter()).for_each(|axis| safe[*axis] = self.shape[*axis]);
+        };
         match *folded.shape() {
             _ if folded.buffer_len() == 1 => {}
+            // One value for each matrix becomes a column, or a row if there are no others.
+            [_, 1, 1] => stretch(if size(&self.groups[1], &self.shape) > 1 {
+                1
+            } else {
+                2
+            }),
             // Any row or column, as long as each matrix of the batch has its own.
-            [_, _, _] => (self.groups[0].iter()).for_each(|axis| safe[*axis] = self.shape[*axis]),
+            [_, _, _] => stretch(0),
             [_, channels, ..] if folded.buffer_len() == channels => {}
             _ => return None,
         }

@@ -107,7 +107,7 @@ impl Planner<'_, '_> {
         frame: &Frame,
     ) -> Result<Option<Vec<SlotId>>> {
         let mut slots = Vec::new();
-        for (at, id) in node.inputs.iter().enumerate() {
+        for id in &node.inputs {
             slots.push(match (passed, self.program.values[*id].origin) {
                 (Some((value, slot)), _) if value == *id => slot,
                 (_, Origin::Constant(number)) => recipe.constant(number, frame.folded_rank())?,
@@ -115,8 +115,7 @@ impl Planner<'_, '_> {
                     let own = self.stored(*id).layout.raised(frame.rank())?;
                     let shape = match &node.operation {
                         Operation::Pointwise(function) => {
-                            let may_broadcast = function.may_broadcast(at);
-                            or_give_up!(frame.operand_shape(own.shape(), may_broadcast))
+                            or_give_up!(frame.operand_shape(own.shape(), function.may_broadcast()))
                         }
                         _ => own.shape().to_vec(),
                     };

@@ -111,6 +111,7 @@ fn functions() -> Vec<Function> {
         function!(coarse, |x, y| x.logical_or(y), f64::from(x != 0.0 || y != 0.0)),
         function!(coarse, |x, _| x.logical_not(), f64::from(x == 0.0)),
         function!(|x| coarse(x) / 4.0, |x, y| x.select(y, 7.0), if x != 0.0 { y } else { 7.0 }),
+        function!(coarse, |x, _| x.select(1.5, -2.0), if x != 0.0 { 1.5 } else { -2.0 }),
         function!(any, |x, y| x.gt(0.5).select(x, y), if x > 0.5 { x } else { y }),
     ];
     let activations = [
