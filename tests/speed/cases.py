@@ -31,11 +31,13 @@ class Case:
 
 
 OURS = ("dnnbind", "dnnbind-graph")
+EXHAUSTIVE = "dnnbind-exhaustive"
+FRONTEND = ("frontend", "frontend-graph")
 PYTORCH = ("pytorch", "pytorch-graph")
 # It takes part in host time alone, and only where it is installed.
 BINDING = "frontend-python"
 
-CONV = Kind("conv", (*OURS, "frontend", "frontend-graph", BINDING, *PYTORCH, "cudarc"), 30, 5, 2e-3)
+CONV = Kind("conv", (*OURS, EXHAUSTIVE, *FRONTEND, BINDING, *PYTORCH, "cudarc"), 30, 5, 2e-3)
 ATTENTION = Kind("attention", (*OURS, "frontend", *PYTORCH, "pytorch-flash"), 18, 2, 2e-3)
 RESNET = Kind("resnet", ("dnnbind", *PYTORCH), 6, 2, 1e-2)
 

@@ -2,10 +2,10 @@
 
 from html import escape
 
-from cases import ATTENTIONS, CONVOLUTIONS, OURS, RESNETS, Case
+from cases import ATTENTIONS, CONVOLUTIONS, RESNETS, Case
 from results import Measure, Results, figure, shown
 
-COLUMNS, PANEL_WIDTH, LABEL_WIDTH, BAR_WIDTH = 3, 310, 104, 150
+COLUMNS, PANEL_WIDTH, LABEL_WIDTH, BAR_WIDTH = 3, 330, 124, 150
 MARGIN, HEADING, LINE = 16, 46, 18
 
 ROWS: list[tuple[str, Measure, tuple[Case, ...]]] = [
@@ -33,7 +33,7 @@ def panel(left: int, top: int, title: str, times: dict[str, float]) -> list[str]
     parts = [text(start, top, title, 'fill="#666"')]
     for line, (name, time) in enumerate(times.items(), 1):
         y, width = top + line * LINE, BAR_WIDTH * time / max(times.values())
-        colour = "#1f6feb" if name in OURS else "#afb8c1"
+        colour = "#1f6feb" if name.startswith("dnnbind") else "#afb8c1"
         parts += [
             text(start - 6, y, name, 'text-anchor="end"'),
             f'<rect x="{start}" y="{y - 11}" width="{width:.1f}" height="13" fill="{colour}"/>',

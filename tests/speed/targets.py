@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from cases import ATTENTIONS, COLD, CONVOLUTIONS, PYTORCH, RESNETS, START, WARM, Case
+from cases import ATTENTIONS, COLD, CONVOLUTIONS, EXHAUSTIVE, PYTORCH, RESNETS, START, WARM, Case
 from results import Measure, Results, Rounds, figure
 
 
@@ -37,7 +37,8 @@ def targets() -> Iterator[Target]:
     for case in CONVOLUTIONS:
         yield Target("convolution: speed over cudarc's", case, ("cudarc",), "at least", 4)
     for case in CONVOLUTIONS:
-        yield Target("convolution: speed over eager PyTorch's", case, ("pytorch",), "at least", 1.3)
+        title = "convolution, exhaustive: speed over eager PyTorch's"
+        yield Target(title, case, ("pytorch",), "at least", 1.3, ours=EXHAUSTIVE)
     for case in CONVOLUTIONS:
         yield Target("convolution: time over the frontend's", case, ("frontend",), "at most", 1.03)
     for case in ATTENTIONS:

@@ -1,13 +1,19 @@
 check ./dnnbind-doctor
 check ./safe-layer
+plans=$(mktemp -d)
+check ./safe-layer graph "$plans"
 check ./example-pooling
 check ./example-own_kernel
 check ./safe-layer edges ./example-edges
 if command -v compute-sanitizer >/dev/null; then
   check compute-sanitizer --error-exitcode 1 ./safe-layer exact
+  # cuDNN tries launches that the driver refuses, and passes over those engines.
+  check compute-sanitizer --error-exitcode 1 --target-processes all --report-api-errors no \
+    ./safe-layer exact graph "$plans"
 else
   echo "NOT RUN: the safe layer under compute-sanitizer, which is not on the PATH"
 fi
+rm -r "$plans"
 if python3 -c 'import safetensors, torchvision' 2>/dev/null; then
   check python3 check_resnet50.py ./example-resnet50
 else

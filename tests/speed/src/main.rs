@@ -4,12 +4,14 @@ mod classic;
 mod ours;
 
 use anyhow::{Result, bail};
+use dnnbind::graph::Options;
 
 fn main() -> Result<()> {
     dnnbind_speed::serve(|contestant, case| match contestant {
         "cudarc" => classic::prepare(case),
-        "dnnbind" => ours::prepare(case, false),
-        "dnnbind-graph" => ours::prepare(case, true),
+        "dnnbind" => ours::prepare(case, Options::new().autotune(), false),
+        "dnnbind-graph" => ours::prepare(case, Options::new().autotune(), true),
+        "dnnbind-exhaustive" => ours::prepare(case, Options::new().exhaustive(), false),
         _ => bail!("unknown contestant {contestant}"),
     })
 }

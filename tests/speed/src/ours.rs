@@ -1,4 +1,4 @@
-//! The contestants `dnnbind` and `dnnbind-graph`: a bound plan, and a batch of its runs in one CUDA graph.
+//! Our contestants: a bound plan, or a batch of its runs in one CUDA graph.
 
 #[path = "../../../runtime/examples/resnet50/network.rs"]
 mod network;
@@ -36,7 +36,7 @@ fn keep<T>(value: T) -> &'static mut T {
     Box::leak(Box::new(value))
 }
 
-pub fn prepare(case: &Case, in_graph: bool) -> Result<Box<dyn Job>> {
+pub fn prepare(case: &Case, search: Options, in_graph: bool) -> Result<Box<dyn Job>> {
     let stream = CudaContext::new(0)?.new_stream()?;
     let cudnn = &*keep(Cudnn::new(stream.clone())?);
     // Each input's name in the graph, and that of its file.
@@ -61,7 +61,7 @@ pub fn prepare(case: &Case, in_graph: bool) -> Result<Box<dyn Job>> {
     };
 
     let start = Instant::now();
-    let options = Options::new().autotune().cache(&case.plan_cache);
+    let options = search.cache(&case.plan_cache);
     let plan = &*keep(graph.plan(cudnn, options)?);
     let planning = start.elapsed();
 
@@ -81,15 +81,6 @@ pub fn prepare(case: &Case, in_graph: bool) -> Result<Box<dyn Job>> {
         batch = Some(graph?.context("nothing was captured")?);
     }
 
-    if std::env::var_os("STEPS").is_some() {
-        for s in plan.steps() {
-            eprintln!(
-                "{:?} {}",
-                s.choice(),
-                s.to_string().split(", from").last().unwrap()
-            );
-        }
-    }
     let cached = plan.steps().iter().filter(|s| s.choice() == Choice::Cache);
     Ok(Box::new(Ours {
         note: format!(

@@ -3,7 +3,7 @@
 use dnnbind_headers::ir::Target::{LinuxX86_64, Win64};
 use dnnbind_tests::{
     runtime::Project,
-    tools::{run, try_run},
+    tools::{root, run, try_run},
 };
 
 const PLAIN: &str = "dnnbind.path = 'ROOT/runtime'\n";
@@ -47,6 +47,17 @@ fn the_checked_layer_needs_no_cudarc() {
         tree.contains("dnnbind-sys") && !tree.contains("cudarc"),
         "{tree}"
     );
+}
+
+#[test]
+#[ignore = "run by `cargo xtask test`"]
+fn the_manuals_first_examples_compile() {
+    let project = Project::new("manual", PLAIN);
+    for page in ["docs/rust.md", "docs/graph.md"] {
+        let page = std::fs::read_to_string(root().join(page)).unwrap();
+        let example = page.split("```rust").nth(1).unwrap().split("```").next();
+        run(&mut project.cargo("check", LinuxX86_64, example.unwrap()));
+    }
 }
 
 /// The error's code, a body that has it, and the edit that cures it.
@@ -98,6 +109,52 @@ const MISUSES: &[(&str, &str, [&str; 2])] = &[
         "std::thread::scope(|s| { s.spawn(|| checked::get_tensor_size_in_bytes(&d)); });",
         ["||", "move ||"],
     ),
+    // A bound plan keeps its buffers, its plan and its handle.
+    (
+        "E0505",
+        "let mut b = p.bind(&c, Buffers::new().read(\"x\", &x))?; drop(x); b.run()?;",
+        ["drop(x);", ""],
+    ),
+    (
+        "E0505",
+        "let mut b = p.bind(&c, Buffers::new().write(\"y\", &mut y))?; drop(y);",
+        ["drop(y);", ""],
+    ),
+    (
+        "E0505",
+        "let mut b = p.bind(&c, Buffers::new())?; drop(p); b.run()?;",
+        ["drop(p);", ""],
+    ),
+    (
+        "E0505",
+        "let mut b = p.bind(&c, Buffers::new())?; drop(c); b.run()?;",
+        ["drop(c);", ""],
+    ),
+    (
+        "E0502",
+        "p.run(&c, Buffers::new().read(\"x\", &y).write(\"y\", &mut y))?;",
+        ["&y", "&x"],
+    ),
+    (
+        "E0502",
+        "let mut b = p.bind(&c, Buffers::new().write(\"y\", &mut y))?; c.stream().clone_dtoh(&y)?;",
+        ["(&y)", "(&b.view::<f32>(\"y\")?)"],
+    ),
+    (
+        "E0499",
+        "let mut b = p.bind(&c, Buffers::new())?; let v = b.view::<f32>(\"y\")?; b.run()?; v.len();",
+        ["v.len();", ""],
+    ),
+    (
+        "E0277",
+        "std::thread::scope(|s| { s.spawn(|| p.scratch_bytes()); });",
+        ["||", "move ||"],
+    ),
+    (
+        "E0133",
+        "let mut b = p.bind(&c, Buffers::new())?; let _ = { b.run_in_capture() };",
+        ["= {", "= unsafe {"],
+    ),
     // Types.
     (
         "E0308",
@@ -123,12 +180,13 @@ fn misuse_does_not_compile() {
     let check = |body: &str| {
         let main = format!(
             "#![allow(unused)]
-            use dnnbind::{{Activation::Relu, *}};
+            use dnnbind::{{Activation::Relu, graph::*, *}};
             fn main() -> Result<()> {{
                 let (c, l) = (Cudnn::on_device(0)?, Layout::nchw(&[4])?);
                 let x = c.stream().alloc_zeros::<f32>(8)?;
                 let mut y = c.stream().alloc_zeros::<f32>(8)?;
                 let d = checked::create_tensor_descriptor()?;
+                let p = Graph::new().plan(&c, Options::new())?;
                 {body}
                 Ok(())
             }}"

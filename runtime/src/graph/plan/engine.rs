@@ -9,8 +9,12 @@ use super::{
 };
 use crate::{
     Cudnn, Error, Result,
-    backend::{EngineCfg, EngineHeur, ExecutionPlan, OperationGraph, VariantPack},
-    checked::{self, BackendHeurMode, BackendNumericalNote as Note, Status},
+    backend::{
+        self, EngineCfg, EngineHeur, ExecutionPlan, KnobChoice, OperationGraph, VariantPack,
+    },
+    checked::{
+        self, BackendHeurMode, BackendKnobType as Knob, BackendNumericalNote as Note, Status,
+    },
 };
 
 /// A kernel, or a few, ready to launch.
@@ -76,7 +80,7 @@ pub(super) struct Search<'a> {
     rules: Rules,
     tensor_cores: bool,
     /// The engines and knobs that were offered so far.
-    seen: Vec<(i64, Vec<(checked::BackendKnobType, i64)>)>,
+    seen: Vec<(i64, Vec<(Knob, i64)>)>,
     /// Why candidates were passed over, each reason once.
     refusals: Vec<String>,
 }
@@ -107,6 +111,20 @@ impl<'a> Search<'a> {
             let heuristics = unsafe { builder.mode(*mode)?.finalize() };
             let offered = self.unless_refused(heuristics.and_then(|each| each.results()))?;
             for config in offered.unwrap_or_default() {
+                if self.admits(&config)? {
+                    candidates.push(config);
+                }
+            }
+        }
+        Ok(candidates)
+    }
+
+    /// Each kernel of the engines that compile theirs, with the other knobs at rest.
+    pub fn compilable(&mut self) -> Result<Vec<EngineCfg>> {
+        let mut candidates = Vec::new();
+        for index in 0..self.graph.engine_global_count()? {
+            // Most engines are for other graphs, which is nothing to report.
+            for config in kernels(&self.graph, index).unwrap_or_default() {
                 if self.admits(&config)? {
                     candidates.push(config);
                 }
@@ -188,4 +206,34 @@ impl<'a> Search<'a> {
         let step = step.into();
         Error::NoEngine { step, reason }
     }
+}
+
+fn kernels(graph: &OperationGraph, index: i64) -> Result<Vec<EngineCfg>> {
+    let builder = backend::Engine::builder()?.operation_graph(graph)?;
+    // SAFETY: the graph is finalized and ours, and has an engine of this index.
+    let engine = unsafe { builder.global_index(index)?.finalize() }?;
+    let choose = |knob, value| {
+        let builder = KnobChoice::builder()?.knob_type(knob)?.knob_value(value)?;
+        // SAFETY: it has both of its attributes.
+        unsafe { builder.finalize() }
+    };
+    let (mut kernels, mut resting) = (0..0, Vec::new());
+    for knob in engine.knob_info()? {
+        let (least, most) = (knob.minimum_value()?, knob.maximum_value()?);
+        match knob.r#type()? {
+            Knob::KERNEL_CFG => kernels = least.max(0)..most + 1,
+            Knob::SPLIT_K_SLC => resting.push(choose(Knob::SPLIT_K_SLC, 1)?),
+            other => resting.push(choose(other, least)?),
+        }
+    }
+    let configure = |kernel| {
+        let kernel = choose(Knob::KERNEL_CFG, kernel)?;
+        let knobs: Vec<_> = resting.iter().chain([&kernel]).collect();
+        let builder = EngineCfg::builder()?.engine(&engine)?;
+        // SAFETY: each of the engine's knobs has a value in its range.
+        unsafe { builder.knob_choices(&knobs)?.finalize() }
+    };
+    Ok(kernels
+        .filter_map(|kernel| configure(kernel).ok())
+        .collect())
 }

@@ -206,3 +206,53 @@ fn row_length(count: usize) -> usize {
     let best = divisors.max_by_key(|row: &usize| (row.trailing_zeros().min(7), *row));
     best.unwrap_or(1)
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    /// Where each element of `full`, taken in `order`, finds its part of `layout`.
+    fn offsets(layout: &Layout, full: &[usize], order: &[usize]) -> Vec<usize> {
+        let offset = |mut rest: usize| {
+            let along = |axis: &usize| {
+                let at = rest % full[*axis];
+                rest /= full[*axis];
+                at % layout.shape()[*axis] * layout.strides()[*axis]
+            };
+            order.iter().rev().map(along).sum()
+        };
+        (0..full.iter().product()).map(offset).collect()
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn folding_moves_no_element(
+            drawn in prop::collection::vec((1..5usize, any::<bool>(), any::<u8>()), 1..6),
+        ) {
+            let full: Vec<_> = drawn.iter().map(|each| each.0).collect();
+            let part: Vec<_> = drawn.iter().map(|each| if each.1 { each.0 } else { 1 }).collect();
+            let mut order: Vec<_> = (0..full.len()).collect();
+            order.sort_by_key(|axis| drawn[*axis].2);
+            let result = Layout::in_order(&full, &order).unwrap();
+            let Some(frame) = Frame::flat(&result, std::slice::from_ref(&part), &[]) else {
+                prop_assert!(full.len() > 3);
+                return Ok(());
+            };
+            let seen = frame.fold(&full).unwrap();
+            for shape in [full.clone(), frame.operand_shape(&part, true).unwrap()] {
+                prop_assert_eq!(
+                    offsets(&frame.arrangement(&shape).unwrap(), &full, &order),
+                    offsets(&frame.fold(&shape).unwrap(), seen.shape(), &[0, 1, 2])
+                );
+            }
+        }
+    }
+}

@@ -11,13 +11,16 @@ use std::{fmt, path::PathBuf, time::Duration};
 pub struct Options<'a> {
     pub(super) rules: Rules,
     pub(super) cache: Option<PathBuf>,
-    pub(super) progress: Option<Box<dyn FnMut(Progress) + 'a>>,
+    pub(super) progress: Option<Report<'a>>,
 }
+
+type Report<'a> = Box<dyn FnMut(Progress) + 'a>;
 
 /// The options that bear on which engine is chosen.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Rules {
     pub autotune: bool,
+    pub exhaustive: bool,
     pub workspace_limit: Option<usize>,
     pub deterministic: bool,
     pub without_tf32: bool,
@@ -52,6 +55,13 @@ impl<'a> Options<'a> {
     pub fn autotune(mut self) -> Self {
         self.rules.autotune = true;
         self
+    }
+
+    /// Autotunes, and for forward convolutions and matrix products also times each kernel that
+    /// cuDNN can compile, which its heuristics leave out. That takes about half a minute a step.
+    pub fn exhaustive(mut self) -> Self {
+        self.rules.exhaustive = true;
+        self.autotune()
     }
 
     /// Has autotuning call `report` after each candidate.

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::{
-    Layout, Pooling,
+    Layout, Pass, Pooling,
     checked::{DataType, PointwiseMode as Mode, ReduceTensorOp},
     graph::build::program::{Operation, Pointwise, Setting},
     safe::window::Window,
@@ -157,6 +157,21 @@ impl Recipe {
         let output = self.slot(data, layout, Place::Passing);
         self.push(operation, inputs, &[output]);
         output
+    }
+
+    /// Whether it is a forward convolution or one matrix product, and then only pointwise work.
+    pub(super) fn is_product(&self) -> bool {
+        let mut operations = self.instructions.iter().map(|each| &each.operation);
+        matches!(
+            operations.next(),
+            Some(
+                Operation::Matmul
+                    | Operation::Convolution {
+                        pass: Pass::Forward,
+                        ..
+                    }
+            )
+        ) && operations.all(|each| matches!(each, Operation::Pointwise(_)))
     }
 
     pub(super) fn may_use_tensor_cores(&self, without_tf32: bool) -> bool {

@@ -103,6 +103,9 @@ impl<'a, 'o> Supplier<'a, 'o> {
         };
         for modes in rounds {
             let mut candidates = search.candidates(modes)?;
+            if rules.exhaustive && recipe.is_product() {
+                candidates.extend(search.compilable()?);
+            }
             candidates.drain(..rules.skipped.min(candidates.len().saturating_sub(1)));
             if rules.autotune && candidates.len() > 1 {
                 let mut report = |candidates_done, best| {
@@ -137,12 +140,56 @@ impl<'a, 'o> Supplier<'a, 'o> {
 
 /// All but the platform that decides which engine is right. It has no empty line.
 fn key(rules: Rules, recipe: &Recipe) -> String {
+    let search = match (rules.exhaustive, rules.autotune) {
+        (true, _) => "exhaustive",
+        (_, true) => "autotune",
+        _ => "heuristics",
+    };
     let limit = (rules.workspace_limit).map_or("any".into(), |bytes| bytes.to_string());
     format!(
-        "autotune {}, workspace {limit}, deterministic {}, tensor cores {}, skip {}\n{recipe}",
-        rules.autotune,
+        "{search}, workspace {limit}, deterministic {}, tensor cores {}, skip {}\n{recipe}",
         rules.deterministic,
         recipe.may_use_tensor_cores(rules.without_tf32),
         rules.skipped,
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        Layout, Pass,
+        checked::{ConvolutionMode, DataType, PointwiseMode},
+        graph::{
+            build::program::{Operation, Pointwise, Setting},
+            plan::Place,
+        },
+        safe::window::Window,
+    };
+
+    /// Stored caches hold these very words.
+    #[test]
+    fn keys_of_format_1_stay_as_they_are() {
+        let (mut recipe, layout) = (Recipe::default(), Layout::nhwc(&[2, 2, 1, 1]).unwrap());
+        let places = [Place::Stored(7), Place::Passing, Place::Stored(3)];
+        let [x, sum, y] = places.map(|place| recipe.slot(DataType::HALF, layout, place));
+        let convolution = Operation::Convolution {
+            pass: Pass::Forward,
+            window: Window::default().filled(2),
+            mode: ConvolutionMode::CROSS_CORRELATION,
+            tensor_cores: true,
+        };
+        recipe.push(convolution, &[x, x], &[sum]);
+        let (mode, setting) = (PointwiseMode::ELU_FWD, Setting::EluAlpha(0.5));
+        (recipe.pointwise(Pointwise { mode, setting }, &[sum], y)).unwrap();
+        assert_eq!(
+            key(Options::new().autotune().workspace_limit(64).rules, &recipe),
+            "autotune, workspace 64, deterministic false, tensor cores true, skip 0\n\
+             tensor 0 device CUDNN_DATA_HALF [2, 2, 1, 1] [2, 1, 2, 2]\n\
+             tensor 1 virtual CUDNN_DATA_HALF [2, 2, 1, 1] [2, 1, 2, 2]\n\
+             tensor 2 device CUDNN_DATA_HALF [2, 2, 1, 1] [2, 1, 2, 2]\n\
+             convolution Forward CUDNN_CROSS_CORRELATION [0, 0] [1, 1] [1, 1] [0, 0] -> [1]\n\
+             CUDNN_POINTWISE_ELU_FWD 5e-1 [1] -> [2]\n"
+        );
+    }
 }

@@ -1,8 +1,9 @@
 //! Convolutions, matrix products and attention.
 
 use dnnbind::{
-    Convolution, Reduction,
+    Convolution, Element, Reduction,
     graph::{Attention, Options},
+    half::f16,
 };
 
 use super::sheet::Sheet;
@@ -147,6 +148,48 @@ pub fn matmul<T: Real>(sheet: &Sheet) -> Outcome {
     }
     sheet.expect::<T>(ours, &theirs, 1.5)?;
     check(sheet, 3).map(drop)
+}
+
+/// More kernels than the heuristics know of, on sizes that fill none of their tiles.
+pub fn exhaustive<T: Real>(sheet: &Sheet) -> Outcome {
+    let (x, w) = (
+        sheet.random::<T>(&[3, 40, 7, 5]),
+        sheet.random::<T>(&[24, 40, 1, 1]),
+    );
+    let rows = x.transpose(1, 3).reshape(&[105, 40]);
+    let product = rows
+        .matmul(&w.reshape(&[24, 40]).transpose(0, 1))
+        .map(|y| y.max(0.0));
+    if T::DATA_TYPE == f16::DATA_TYPE {
+        let (x, w) = (sheet.input::<T>(&x, Nhwc)?, sheet.input::<T>(&w, Nhwc)?);
+        let theirs = product.reshape(&[3, 5, 7, 24]).transpose(1, 3);
+        sheet.expect::<T>(x.convolution(w, &Convolution::new()).relu(), &theirs, 1.0)?;
+    } else {
+        let w = sheet
+            .input::<T>(&w.reshape(&[24, 40]), Nchw)?
+            .transpose(0, 1);
+        sheet.expect::<T>(
+            sheet.input::<T>(&rows, Nchw)?.matmul(w).relu(),
+            &product,
+            1.0,
+        )?;
+    }
+    sheet.rounds_to_tf32.set(true);
+    let (mut offered, mut all) = (0, 0);
+    sheet.check_once(
+        Options::new()
+            .autotune()
+            .progress(|now| offered = now.candidates),
+    )?;
+    sheet.check_once(
+        Options::new()
+            .exhaustive()
+            .progress(|now| all = now.candidates),
+    )?;
+    match all > offered {
+        true => Ok(()),
+        false => Err(format!("it tried {all}, and the heuristics offer {offered}").into()),
+    }
 }
 
 /// With one value on both sides.

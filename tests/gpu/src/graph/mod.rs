@@ -11,9 +11,9 @@ mod statistics;
 use std::{
     any::type_name,
     env,
-    io::{BufRead, BufReader},
+    io::{self, BufRead, BufReader, PipeWriter, Write},
     path::Path,
-    process::{self, Command, Stdio},
+    process::{self, Command},
     thread,
 };
 
@@ -34,7 +34,8 @@ struct Job {
 
 fn jobs<T: Real>() -> Vec<Job> {
     type Test = fn(&Sheet) -> Outcome;
-    let tests: [(&str, Test, usize); 16] = [
+    let tests: [(&str, Test, usize); 17] = [
+        ("exhaustive", linear::exhaustive::<T>, 1),
         ("convolution", linear::convolution::<T>, 35),
         ("fused", linear::fused::<T>, 10),
         ("matmul", linear::matmul::<T>, 18),
@@ -46,7 +47,7 @@ fn jobs<T: Real>() -> Vec<Job> {
         ("batch-norm", statistics::batch_norm::<T>, 10),
         ("layer-norm", statistics::layer_and_rms_norm::<T>, 10),
         ("function", pointwise::function::<T>, pointwise::count()),
-        ("broadcasts", pointwise::broadcasts::<T>, 14),
+        ("mixture", pointwise::mixture::<T>, 14),
         ("index", pointwise::index::<T>, 4),
         ("large", pointwise::large::<T>, 8),
         ("broadcast", pointwise::broadcast::<T>, 40),
@@ -80,21 +81,25 @@ pub fn all(cache: &Path, only: &[&str], report: &mut Report) -> Outcome {
         return share(cache, wanted.skip(first.parse()?).step_by(step.parse()?));
     }
     let cores = thread::available_parallelism()?.get().min(16);
-    let start = |first| {
+    let start = |first, output: &PipeWriter| {
         let mut command = Command::new(env::current_exe()?);
         command
             .args(env::args().skip(1))
             .env(SHARE, format!("{first} {cores}"));
-        command.stdout(Stdio::piped()).spawn()
+        command.stdout(output.try_clone()?).spawn()
     };
-    for mut child in (0..cores).map(start).collect::<Result<Vec<_>, _>>()? {
-        for line in BufReader::new(child.stdout.take().ok_or("no output")?).lines() {
-            match line?.split_once('\t') {
-                Some((about, "ok")) => report.record(about, Ok(())),
-                Some((about, error)) => report.record(about, Err(error.into())),
-                None => {}
-            }
+    // One pipe for all, so that failures show as they happen. Each line is one short write.
+    let (lines, writer) = io::pipe()?;
+    let children: Result<Vec<_>, _> = (0..cores).map(|first| start(first, &writer)).collect();
+    drop(writer);
+    for line in BufReader::new(lines).lines() {
+        match line?.split_once('\t') {
+            Some((about, "ok")) => report.record(about, Ok(())),
+            Some((about, error)) => report.record(about, Err(error.into())),
+            None => {}
         }
+    }
+    for mut child in children? {
         let status = child.wait()?;
         if !status.success() {
             report.record("a share of the cases", Err(status.to_string().into()));
@@ -125,7 +130,8 @@ fn share(cache: &Path, jobs: impl Iterator<Item = (u64, Job)>) -> Outcome {
             rounds_to_tf32: false.into(),
         };
         let verdict = test(&sheet).map_or_else(|error| error.to_string(), |()| "ok".into());
-        println!("{}\t{verdict}", sheet.about.borrow());
+        let line = format!("{}\t{verdict}\n", sheet.about.borrow());
+        io::stdout().write_all(line.as_bytes())?;
     }
     process::exit(0)
 }

@@ -238,7 +238,7 @@ pub fn broadcast<T: Real>(sheet: &Sheet) -> Outcome {
 }
 
 /// Two operands that broadcast in different ways, in one kernel.
-pub fn broadcasts<T: Real>(sheet: &Sheet) -> Outcome {
+pub fn mixture<T: Real>(sheet: &Sheet) -> Outcome {
     let parts = [
         [1, 1, 8],
         [1, 24, 1],
