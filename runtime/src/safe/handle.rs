@@ -120,10 +120,7 @@ impl Cudnn {
 
 impl Drop for Cudnn {
     fn drop(&mut self) {
-        // Not `bind`, which gives up if cudarc has an earlier error to report.
-        // SAFETY: the stream keeps the context alive.
-        let bound = unsafe { driver::result::ctx::set_current(self.stream.context().cu_ctx()) };
-        self.stream.context().record_err(bound);
+        bind_regardless(self.stream.context());
         // SAFETY: the stand-in is only dropped.
         let stand_in = unsafe { checked::Handle::from_raw(ptr::null_mut()) };
         // SAFETY: the handle was taken for this context, which is current.
@@ -145,4 +142,20 @@ pub(super) fn refuse_per_thread(stream: &CudaStream, what: &str) -> Result<()> {
         "{what} is the per-thread stream, which cannot be kept in order; use `new_stream`"
     );
     Ok(())
+}
+
+/// Makes `context` current. cudarc's own calls give up if it has an earlier error to report, which a
+/// `Drop` cannot.
+pub(crate) fn bind_regardless(context: &CudaContext) {
+    // SAFETY: the context is alive.
+    context.record_err(unsafe { driver::result::ctx::set_current(context.cu_ctx()) });
+}
+
+/// The same, and then waits for `stream`. Tells whether that went well.
+pub(crate) fn wait_regardless(stream: &CudaStream) -> bool {
+    bind_regardless(stream.context());
+    // SAFETY: the stream is alive, and its context is current.
+    let idle = unsafe { driver::result::stream::synchronize(stream.cu_stream()) };
+    stream.context().record_err(idle);
+    idle.is_ok()
 }

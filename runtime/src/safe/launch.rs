@@ -66,7 +66,7 @@ impl<'a> Launch<'a> {
     ) -> Result<*const c_void> {
         self.admit(name, buffer.stream(), buffer.len(), needed)?;
         let (address, guard) = buffer.device_ptr(self.cudnn.stream());
-        self.guards.push(guard);
+        self.keep(guard)?;
         Ok(ptr::without_provenance(address as usize))
     }
 
@@ -78,7 +78,7 @@ impl<'a> Launch<'a> {
     ) -> Result<*mut c_void> {
         self.admit(name, buffer.stream(), buffer.len(), needed)?;
         let (address, guard) = buffer.device_ptr_mut(self.cudnn.stream());
-        self.guards.push(guard);
+        self.keep(guard)?;
         Ok(ptr::without_provenance_mut(address as usize))
     }
 
@@ -96,6 +96,12 @@ impl<'a> Launch<'a> {
         // It is allocated, used and freed on this one stream, so the guard has nothing to order.
         let (address, _) = slot.insert(memory).device_ptr_mut(stream);
         Ok(ptr::without_provenance_mut(address as usize))
+    }
+
+    fn keep(&mut self, guard: SyncOnDrop<'a>) -> Result<()> {
+        self.guards.push(guard);
+        // Waiting for a stream that is being captured draws ours into the capture.
+        self.cudnn.bind_uncaptured()
     }
 
     fn admit(
@@ -138,7 +144,7 @@ impl Drop for Launch<'_> {
 pub(crate) fn hold_back(home: &CudaStream, stream: &CudaStream) {
     if let Err(error) = home.join(stream) {
         // Waiting here does as well.
-        stream.context().record_err(stream.synchronize());
+        handle::wait_regardless(stream);
         stream.context().record_err::<()>(Err(error));
     }
 }

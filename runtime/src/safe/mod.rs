@@ -5,7 +5,7 @@ mod algorithms;
 mod convolution;
 mod convolve;
 pub(crate) mod element;
-mod handle;
+pub(crate) mod handle;
 pub(crate) mod launch;
 mod layout;
 mod pooling;

@@ -37,10 +37,9 @@ pub(super) unsafe fn take(context: &Arc<CudaContext>) -> Result<Handle> {
 pub(super) unsafe fn give_back(handle: Handle, stream: &CudaStream) {
     let context = stream.context();
     // Its next user must not meet work that still runs in the handle's own device memory.
-    let idle = stream.synchronize();
-    context.record_err(idle);
+    let is_idle = super::handle::wait_regardless(stream);
     // Any other context is meant to end with its last owner.
-    let is_reusable = idle.is_ok() && context.is_primary();
+    let is_reusable = is_idle && context.is_primary();
     // SAFETY: the default stream is always valid.
     if is_reusable && unsafe { checked::set_stream(&handle, ptr::null_mut()) }.is_ok() {
         spares().push((handle, context.clone()));

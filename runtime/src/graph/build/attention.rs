@@ -38,8 +38,8 @@ impl Tensor<'_> {
     /// `softmax(q kᵀ scale) v`, where `self` is `q`. Shapes go batch, heads, sequence, width.
     ///
     /// `k` and `v` may have fewer heads, each of which then serves a run of neighbours in `q`.
-    /// With `f16` or `bf16` and widths that are multiples of 8, it is one kernel. Otherwise it is
-    /// computed in `f32`, with all scores in memory.
+    /// With `f16` or `bf16` and widths that are multiples of 8 up to 256, it is one kernel.
+    /// Otherwise it is computed in `f32`, with all scores in memory.
     #[track_caller]
     pub fn attention(self, k: Self, v: Self, settings: &Attention) -> Self {
         let found = self.graph.attempt("attention", &[self, k, v], |values| {
@@ -50,8 +50,11 @@ impl Tensor<'_> {
         };
         let causal = settings.causal;
         let scale = (settings.scale).unwrap_or((sizes.key_width as f32).sqrt().recip());
-        let is_aligned = sizes.key_width.is_multiple_of(8) && sizes.value_width.is_multiple_of(8);
-        if q.data == DataType::FLOAT || !is_aligned {
+        let has_kernel = |width: usize| width.is_multiple_of(8) && width <= 256;
+        if q.data == DataType::FLOAT
+            || !has_kernel(sizes.key_width)
+            || !has_kernel(sizes.value_width)
+        {
             let [wide, k, v] = [self.cast::<f32>(), k.cast::<f32>(), v.cast::<f32>()];
             return wide.unfused(k, v, &sizes, scale, causal).stored_as(q.data);
         }
@@ -67,14 +70,22 @@ impl Tensor<'_> {
 
     #[track_caller]
     fn unfused(self, k: Self, v: Self, sizes: &Sizes, scale: f32, causal: bool) -> Self {
-        let queries = sizes.queries;
         // The heads that share their keys become the rows of one matrix.
-        let (batch, rows) = (sizes.batch, sizes.heads / sizes.key_heads * queries);
-        let q = self.reshape(&[batch, sizes.key_heads, rows, sizes.key_width]);
+        let Sizes {
+            batch,
+            heads,
+            key_heads,
+            queries,
+            keys,
+            ..
+        } = *sizes;
+        let grouped = |width| [batch, key_heads, heads / key_heads * queries, width];
+        let q = self.reshape(&grouped(sizes.key_width));
         let mut scores = q.matmul(k.transpose(2, 3)) * scale;
         if causal {
-            let is_seen = (scores.index(2) % queries as f32).ge(scores.index(3));
-            scores = is_seen.select(scores, f32::NEG_INFINITY);
+            let is_seen = self.index(2).ge(k.index(2).transpose(2, 3));
+            let by_head = scores.reshape(&[batch, heads, queries, keys]);
+            scores = (by_head + is_seen.select(0.0, f32::NEG_INFINITY)).reshape(&grouped(keys));
         }
         scores.softmax(3).matmul(v).reshape(&sizes.result())
     }
@@ -85,6 +96,7 @@ struct Sizes {
     heads: usize,
     key_heads: usize,
     queries: usize,
+    keys: usize,
     key_width: usize,
     value_width: usize,
 }
@@ -117,6 +129,7 @@ impl Sizes {
             heads: of_q[1],
             key_heads: of_k[1],
             queries: of_q[2],
+            keys: of_k[2],
             key_width: of_q[3],
             value_width: of_v[3],
         })

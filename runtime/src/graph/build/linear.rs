@@ -41,7 +41,7 @@ impl Tensor<'_> {
     /// `[.., m, k]` times `[.., k, n]`. The dimensions in front broadcast.
     #[track_caller]
     pub fn matmul(self, right: Self) -> Self {
-        let [product] = self.graph.apply("matmul", &[self, right], |values| {
+        let found = self.graph.attempt("matmul", &[self, right], |values| {
             let (a, b) = (&values[0], &values[1]);
             require_same_type(a, b)?;
             let ([.., m, k], [.., rows, n]) = (a.shape(), b.shape()) else {
@@ -54,9 +54,31 @@ impl Tensor<'_> {
             );
             let batch = broadcast(values, |x| &x.shape()[..x.shape().len() - 2])?;
             let layout = Layout::nchw(&[&batch[..], &[*m, *n]].concat())?;
-            Made::one(Operation::Matmul, a.data, layout)
+            let is_shared =
+                a.shape().iter().product::<usize>() == m * k && batch.iter().any(|size| *size > 1);
+            Ok((a.data, layout, is_shared))
         });
+        let Some((data, layout, is_shared)) = found else {
+            return self.graph.tensor(None);
+        };
+        if is_shared {
+            // Only on the right can one matrix serve a batch without being repeated.
+            return right
+                .flipped()
+                .matmul(self.flipped())
+                .flipped()
+                .with_layout(layout);
+        }
+        let made = |_: &_| Made::one(Operation::Matmul, data, layout);
+        let [product] = self.graph.apply("matmul", &[self, right], made);
         product
+    }
+
+    /// With its last two dimensions exchanged.
+    #[track_caller]
+    fn flipped(self) -> Self {
+        let rank = self.layout().map_or(2, |layout| layout.shape().len());
+        self.transpose(rank - 2, rank - 1)
     }
 
     #[track_caller]

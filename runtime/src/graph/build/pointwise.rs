@@ -5,7 +5,7 @@ use std::ops;
 use super::{
     Graph, Tensor,
     graph::{Made, require_axis},
-    program::{Operation, Pointwise, Setting, Value},
+    program::{GRID, Operation, Pointwise, Setting, Value},
 };
 use crate::{
     Layout, Result,
@@ -185,20 +185,30 @@ impl<'g> Tensor<'g> {
         (rest * other).lt(0.0).select(rest + other, rest)
     }
 
-    /// `then` where `self` is not 0, and `otherwise` where it is.
+    /// `then` where `self` is not 0, and `otherwise` where it is. `then` counts as the first operand.
     #[track_caller]
     pub fn select(self, then: impl Operand<'g>, otherwise: impl Operand<'g>) -> Self {
         let operands = [then.within(self.graph), otherwise.within(self.graph), self];
         self.pointwise("select", Mode::BINARY_SELECT, &operands, None)
     }
 
-    /// Each element's position along `axis`, as `f32`.
+    /// The positions along `axis`, as `f32`, in a shape that is 1 in every other dimension.
     #[track_caller]
     pub fn index(self, axis: usize) -> Self {
-        (self.graph).attempt("index", &[self], |x| require_axis(&x[0], axis));
+        // cuDNN wants an operand of the result's shape, and ignores its values.
+        let start = self.graph.view("index", self, |x| {
+            require_axis(x, axis)?;
+            let mut shape = vec![1; x.shape().len()];
+            shape[axis] = x.shape()[axis];
+            require!(
+                shape[axis] <= GRID,
+                "dimension {axis} of {x} is longer than the {GRID} that cuDNN counts to"
+            );
+            Layout::nchw(&shape)
+        });
         let (mode, setting) = (Mode::GEN_INDEX, Setting::Axis(axis));
         let function = Pointwise { mode, setting };
-        self.pointwise("index", function, &[self], Some(DataType::FLOAT))
+        self.pointwise("index", function, &[start], Some(DataType::FLOAT))
     }
 
     #[track_caller]

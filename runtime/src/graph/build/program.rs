@@ -8,6 +8,10 @@ use crate::{
     safe::{element, window::Window},
 };
 
+/// The most blocks along two of a CUDA grid's dimensions. cuDNN's compiled kernels put their batch
+/// and their columns there, and fail at the launch if there are more.
+pub(crate) const GRID: usize = 65_535;
+
 /// A position in [`Program::values`].
 pub(crate) type ValueId = usize;
 
@@ -38,7 +42,8 @@ pub(crate) enum Origin {
     Input,
     Constant(f32),
     Computed,
-    /// All the memory of that value, which is no view itself, in another layout.
+    /// The memory of that value, which is no view itself, in another layout. Any view that users
+    /// get covers all of it.
     View(ValueId),
 }
 

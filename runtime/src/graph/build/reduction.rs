@@ -13,6 +13,8 @@ use crate::{
 
 impl Tensor<'_> {
     /// Reduces along each of `axes`, in `f32`. They stay in the shape, with size 1.
+    ///
+    /// Here `Min`, `Max` and `AbsMax` need not pass NaN on.
     #[track_caller]
     pub fn reduce(self, reduction: Reduction, axes: &[usize]) -> Self {
         let found = self.graph.attempt("reduction", &[self], |values| {

@@ -1,6 +1,9 @@
 //! Finds the runs of operations that one kernel might compute.
 
-use crate::graph::build::program::{Node, Operation, Program};
+use crate::{
+    Pass,
+    graph::build::program::{Node, Operation, Program},
+};
 
 /// The operations that the outputs need, each chain after those that it reads from.
 ///
@@ -48,8 +51,9 @@ pub(super) fn chains(program: &Program) -> Vec<Vec<&Node>> {
 }
 
 fn takes_an_epilogue(node: &Node) -> bool {
-    matches!(
-        node.operation,
-        Operation::Convolution { .. } | Operation::Matmul | Operation::Pointwise(_)
-    )
+    match node.operation {
+        Operation::Convolution { pass, .. } => pass != Pass::BackwardFilter,
+        Operation::Matmul | Operation::Pointwise(_) => true,
+        _ => false,
+    }
 }

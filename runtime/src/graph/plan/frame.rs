@@ -1,10 +1,6 @@
 //! Folds tensors of any rank into the few shapes that cuDNN's engines take.
 
-use crate::{Layout, Result};
-
-/// The most blocks along two of a CUDA grid's dimensions. cuDNN's compiled kernels put their batch
-/// and their columns there, and fail at the launch if there are more.
-const GRID: usize = 65_535;
+use crate::{Layout, Result, graph::build::program::GRID};
 
 /// One way to show cuDNN a tensor, and all that broadcast to it, with no data moved.
 #[derive(Clone, Debug)]

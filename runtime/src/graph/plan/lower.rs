@@ -173,8 +173,7 @@ impl Planner<'_, '_> {
             } else {
                 layout
             };
-            // Each operand has a tensor of its own, also where two are one value.
-            slots[at] = recipe.distinct_slot(x.data, layout, Place::Stored(x.storage));
+            slots[at] = recipe.slot(x.data, layout, Place::Stored(x.storage));
         }
         let y = self.stored(node.outputs[0]);
         let output = recipe.slot(y.data, y.layout, Place::Stored(y.storage));

@@ -85,7 +85,7 @@ impl Product {
         let (mut recipe, Self { batch, m, k, n, .. }) = (Recipe::default(), self);
         let mut slot = |id, shape: &[usize], seen: [usize; 4]| -> Result<SlotId> {
             let x = planner.arranged(id, Layout::nchw(shape)?)?;
-            Ok(recipe.distinct_slot(x.data, Layout::nchw(&seen)?, Place::Stored(x.storage)))
+            Ok(recipe.slot(x.data, Layout::nchw(&seen)?, Place::Stored(x.storage)))
         };
         let [(left, of_left), (right, of_right)] = &self.operands;
         let image = slot(*right, of_right, [1, batch * k, *n, 1])?;

@@ -22,7 +22,7 @@ pub use options::{Options, Progress};
 pub(super) use {classic::Classic, descriptors::ALIGNMENT, recipe::Place};
 
 use super::{Graph, build::program::Port};
-use crate::{Cudnn, Error, Layout, Result, error::require};
+use crate::{Cudnn, Error, Layout, Result, error::require, safe::handle};
 use planner::Planner;
 use scratch::Need;
 
@@ -175,9 +175,9 @@ impl Plan {
 impl Drop for Plan {
     fn drop(&mut self) {
         // Kernels that were compiled at run time are unloaded with their engines.
-        self.context.record_err(self.context.bind_to_thread());
+        handle::bind_regardless(&self.context);
         for stream in self.streams.get_mut() {
-            self.context.record_err(stream.synchronize());
+            handle::wait_regardless(stream);
         }
     }
 }

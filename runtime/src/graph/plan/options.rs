@@ -24,7 +24,7 @@ pub(super) struct Rules {
     pub workspace_limit: Option<usize>,
     pub deterministic: bool,
     pub without_tf32: bool,
-    pub skipped: usize,
+    pub candidate: Option<usize>,
 }
 
 /// Where autotuning stands, after it has timed a candidate.
@@ -88,12 +88,11 @@ impl<'a> Options<'a> {
         self
     }
 
-    /// Passes over the first `count` candidates for each step, or all but the last.
-    ///
-    /// It tells whether a wrong or slow result is down to one engine.
-    pub fn skip(mut self, count: usize) -> Self {
-        self.rules.skipped = count;
-        self
+    /// Times nothing, and gives each step the candidate that autotuning would try at `index`, or
+    /// the last. It tells whether a wrong or slow result is down to one engine.
+    pub fn candidate(mut self, index: usize) -> Self {
+        self.rules.candidate = Some(index);
+        self.autotune()
     }
 
     /// Looks for each step in `folder` first, and stores there what it had to build.

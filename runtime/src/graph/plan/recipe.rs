@@ -47,18 +47,8 @@ pub(crate) struct Instruction {
 }
 
 impl Recipe {
+    /// Each use of a tensor has its own, so that no engine meets one in two roles.
     pub(super) fn slot(&mut self, data: DataType, layout: Layout, place: Place) -> SlotId {
-        let slot = Slot {
-            data,
-            layout,
-            place,
-        };
-        let is_twin = |other: &Slot| matches!(place, Place::Stored(_)) && *other == slot;
-        let twin = self.slots.iter().position(is_twin);
-        twin.unwrap_or_else(|| self.distinct_slot(data, layout, place))
-    }
-
-    pub(super) fn distinct_slot(&mut self, data: DataType, layout: Layout, place: Place) -> SlotId {
         self.slots.push(Slot {
             data,
             layout,

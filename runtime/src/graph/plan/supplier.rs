@@ -40,12 +40,14 @@ impl<'a, 'o> Supplier<'a, 'o> {
         // cuDNN compiles kernels with NVRTC, but looks for it in fewer places than our loader.
         // Where it finds none, it just offers fewer engines.
         let nvrtc = (cuda / 1000 == NVRTC_MAJOR).then(|| dnnbind_sys::nvrtc::LIBRARY.load());
+        let nvrtc_failure = nvrtc.and_then(Result::err);
+        let lack = nvrtc_failure.as_ref().map_or("", |_| ", without nvrtc");
         Ok(Self {
-            nvrtc_failure: nvrtc.and_then(Result::err),
+            nvrtc_failure,
             cudnn,
             options,
             platform: format!(
-                "gpu {name}, sm {major}.{minor}, {units} units\ncudnn {release} for cuda {cuda}\n"
+                "gpu {name}, sm {major}.{minor}, {units} units\ncudnn {release} for cuda {cuda}{lack}\n"
             ),
             known: HashMap::new(),
             operations: 0,
@@ -106,8 +108,9 @@ impl<'a, 'o> Supplier<'a, 'o> {
             if rules.exhaustive && recipe.is_product() {
                 candidates.extend(search.compilable()?);
             }
-            candidates.drain(..rules.skipped.min(candidates.len().saturating_sub(1)));
-            if rules.autotune && candidates.len() > 1 {
+            if let Some(index) = rules.candidate {
+                candidates.drain(..index.min(candidates.len().saturating_sub(1)));
+            } else if rules.autotune && candidates.len() > 1 {
                 let mut report = |candidates_done, best| {
                     if let Some(report) = &mut self.options.progress {
                         report(Progress {
@@ -146,11 +149,11 @@ fn key(rules: Rules, recipe: &Recipe) -> String {
         _ => "heuristics",
     };
     let limit = (rules.workspace_limit).map_or("any".into(), |bytes| bytes.to_string());
+    let candidate = (rules.candidate).map_or(String::new(), |index| format!(" candidate {index}"));
     format!(
-        "{search}, workspace {limit}, deterministic {}, tensor cores {}, skip {}\n{recipe}",
+        "{search}{candidate}, workspace {limit}, deterministic {}, tensor cores {}\n{recipe}",
         rules.deterministic,
         recipe.may_use_tensor_cores(rules.without_tf32),
-        rules.skipped,
     )
 }
 
@@ -184,7 +187,7 @@ mod tests {
         (recipe.pointwise(Pointwise { mode, setting }, &[sum], y)).unwrap();
         assert_eq!(
             key(Options::new().autotune().workspace_limit(64).rules, &recipe),
-            "autotune, workspace 64, deterministic false, tensor cores true, skip 0\n\
+            "autotune, workspace 64, deterministic false, tensor cores true\n\
              tensor 0 device CUDNN_DATA_HALF [2, 2, 1, 1] [2, 1, 2, 2]\n\
              tensor 1 virtual CUDNN_DATA_HALF [2, 2, 1, 1] [2, 1, 2, 2]\n\
              tensor 2 device CUDNN_DATA_HALF [2, 2, 1, 1] [2, 1, 2, 2]\n\

@@ -133,6 +133,8 @@ impl Trial {
 }
 
 fn replay(cudnn: &Cudnn, recording: &Recording) -> Result<Duration> {
+    // The progress callback could have begun a capture.
+    cudnn.bind_uncaptured()?;
     // SAFETY: a trial keeps all that its recording uses, and `time` waits for the work.
     cudnn.time(|| unsafe { recording.launch(cudnn) })
 }

@@ -6,18 +6,13 @@ use cudarc::driver::{CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtrMut}
 
 use super::{
     Buffers, Recording,
-    buffers::{self, Borrowed, Bytes},
+    buffers::{self, Borrowed},
     calls::Calls,
 };
 use crate::{
     Cudnn, Element, Error, Result,
-    error::require,
     graph::Plan,
-    safe::{
-        element,
-        launch::{Launch, hold_back},
-        tensor::SAME_SIZE,
-    },
+    safe::launch::{Launch, hold_back},
 };
 
 /// A [`Plan`] with its buffers, which stay borrowed for as long as this lives.
@@ -77,9 +72,11 @@ impl Bound<'_> {
             self.buffers[at].reconcile(stream);
         }
         self.homes.iter().try_for_each(|home| stream.join(home))?;
+        // Again, since waiting for a stream that is being captured draws ours into the capture.
         // SAFETY: the context is current. The buffers were checked and are still borrowed, and
         // each is freed on this stream or on one that waits for it below. The plan waits too.
-        let queued = unsafe { self.recording.launch(self.cudnn) };
+        let queued = (self.cudnn.bind_uncaptured())
+            .and_then(|()| unsafe { self.recording.launch(self.cudnn) });
         // At each run, since a `Bound` can be forgotten.
         (self.homes.iter()).for_each(|home| hold_back(home, stream));
         queued
@@ -99,41 +96,37 @@ impl Bound<'_> {
 
     /// The buffer of `name`, to read between runs.
     pub fn view<T: Element>(&mut self, name: &str) -> Result<CudaView<'_, T>> {
-        let buffer = self.lend::<T>(name)?;
-        // SAFETY: these are the type and the length that it had before.
-        let view = unsafe { buffer.view().transmute(buffer.len()) };
-        Ok(view.expect(SAME_SIZE))
+        let at = self.lend(name)?;
+        self.buffers[at].typed(name)
     }
 
     /// The buffer of `name`, to change between runs. It must have been given with [`Buffers::write`].
     pub fn view_mut<T: Element>(&mut self, name: &str) -> Result<CudaViewMut<'_, T>> {
-        let buffer = self.lend::<T>(name)?;
-        let len = buffer.len();
-        let Bytes::Exclusive(bytes) = &mut buffer.bytes else {
-            let message = format!("`{name}` was bound with `read`; use `write` to change it");
-            return Err(Error::InvalidArgument(message));
-        };
-        // SAFETY: these are the type and the length that it had before.
-        Ok(unsafe { bytes.transmute_mut(len) }.expect(SAME_SIZE))
+        let at = self.lend(name)?;
+        self.buffers[at].typed_mut(name)
     }
-}
 
-impl<'a> Bound<'a> {
-    fn lend<T: Element>(&mut self, name: &str) -> Result<&mut Borrowed<'a>> {
+    /// One buffer to read and another to change, as for feeding an output back in.
+    pub fn views<R: Element, W: Element>(
+        &mut self,
+        read: &str,
+        write: &str,
+    ) -> Result<(CudaView<'_, R>, CudaViewMut<'_, W>)> {
+        let both = [self.lend(read)?, self.lend(write)?];
+        let [from, to] = self.buffers.get_disjoint_mut(both).map_err(|_| {
+            Error::InvalidArgument(format!("`{read}` is named twice; use `view_mut`"))
+        })?;
+        Ok((from.typed(read)?, to.typed_mut(write)?))
+    }
+
+    fn lend(&mut self, name: &str) -> Result<usize> {
         let at = self.plan.port(name)?;
-        let buffer = &mut self.buffers[at];
-        require!(
-            buffer.data == T::DATA_TYPE,
-            "the buffer of `{name}` holds {}, not {}",
-            element::name(buffer.data),
-            element::name(T::DATA_TYPE)
-        );
         if !self.lent.contains(&at) {
             // Runs leave cudarc's events alone, which would cost more than the launch itself.
-            buffer.reconcile(self.cudnn.stream());
+            self.buffers[at].reconcile(self.cudnn.stream());
             self.lent.push(at);
         }
-        Ok(buffer)
+        Ok(at)
     }
 }
 

@@ -9,7 +9,7 @@ use crate::{
     checked::DataType,
     error::require,
     graph::{Plan, plan::ALIGNMENT},
-    safe::{element, launch::Launch},
+    safe::{element, launch::Launch, tensor::SAME_SIZE},
 };
 
 /// A buffer for each input and output of a graph, by name.
@@ -18,11 +18,11 @@ use crate::{
 pub struct Buffers<'a>(Vec<(String, Borrowed<'a>)>);
 
 pub(super) struct Borrowed<'a> {
-    pub data: DataType,
-    pub bytes: Bytes<'a>,
+    data: DataType,
+    bytes: Bytes<'a>,
 }
 
-pub(super) enum Bytes<'a> {
+enum Bytes<'a> {
     Shared(CudaView<'a, u8>),
     Exclusive(CudaViewMut<'a, u8>),
 }
@@ -122,11 +122,37 @@ pub(super) fn addresses<'l>(
 
 impl Borrowed<'_> {
     /// In elements.
-    pub fn len(&self) -> usize {
+    fn len(&self) -> usize {
         self.view().len() / element::size(self.data)
     }
 
-    pub fn view(&self) -> CudaView<'_, u8> {
+    pub fn typed<T: Element>(&self, name: &str) -> Result<CudaView<'_, T>> {
+        self.require_type::<T>(name)?;
+        // SAFETY: these are the type and the length that it had before.
+        Ok(unsafe { self.view().transmute(self.len()) }.expect(SAME_SIZE))
+    }
+
+    pub fn typed_mut<T: Element>(&mut self, name: &str) -> Result<CudaViewMut<'_, T>> {
+        self.require_type::<T>(name)?;
+        let len = self.len();
+        let Bytes::Exclusive(bytes) = &mut self.bytes else {
+            let message = format!("`{name}` was bound with `read`; use `write` to change it");
+            return Err(Error::InvalidArgument(message));
+        };
+        // SAFETY: these are the type and the length that it had before.
+        Ok(unsafe { bytes.transmute_mut(len) }.expect(SAME_SIZE))
+    }
+
+    fn require_type<T: Element>(&self, name: &str) -> Result<()> {
+        let [own, asked] = [self.data, T::DATA_TYPE].map(element::name);
+        require!(
+            own == asked,
+            "the buffer of `{name}` holds {own}, not {asked}"
+        );
+        Ok(())
+    }
+
+    fn view(&self) -> CudaView<'_, u8> {
         match &self.bytes {
             Bytes::Shared(view) => view.slice(..),
             Bytes::Exclusive(view) => view.as_view(),

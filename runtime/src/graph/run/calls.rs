@@ -1,6 +1,8 @@
 //! A plan's steps, with every address filled in.
 
-use std::{ffi::c_void, ptr};
+use std::{ffi::c_void, ptr, sync::Arc};
+
+use cudarc::driver::{CudaStream, sys::cuStreamQuery};
 
 use super::buffers::{self, Buffers};
 use crate::{
@@ -37,10 +39,7 @@ impl<'p> Calls<'p> {
             plan.context.ordinal(),
             stream.context().ordinal()
         );
-        let mut streams = plan.streams.borrow_mut();
-        if !streams.contains(stream) {
-            streams.push(stream.clone());
-        }
+        plan.remember(stream);
 
         let address = |place: &Place| match place {
             Place::Passing => None,
@@ -80,6 +79,18 @@ impl<'p> Calls<'p> {
 }
 
 impl Plan {
+    /// Notes a stream to wait for, and lets go of those that are idle and that nobody else has.
+    fn remember(&self, stream: &Arc<CudaStream>) {
+        let mut streams = self.streams.borrow_mut();
+        // SAFETY: the stream is alive.
+        let is_idle =
+            |each: &CudaStream| unsafe { cuStreamQuery(each.cu_stream()) }.result().is_ok();
+        streams.retain(|each| Arc::strong_count(each) > 1 || !is_idle(each));
+        if !streams.iter().any(|each| Arc::ptr_eq(each, stream)) {
+            streams.push(stream.clone());
+        }
+    }
+
     /// Queues one run on the stream of `cudnn`. For many on the same buffers, [`bind`](Self::bind) them.
     ///
     /// It checks each buffer's element type, length, alignment and context, and that no output

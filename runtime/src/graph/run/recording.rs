@@ -8,7 +8,7 @@ use cudarc::driver::{
     sys::{self, CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED},
 };
 
-use crate::{Cudnn, Result, checked};
+use crate::{Cudnn, Result, checked, safe::handle};
 
 /// It holds addresses, and keeps nothing behind them alive.
 #[derive(Debug)]
@@ -71,7 +71,7 @@ unsafe fn capture(
 
 impl Drop for Recording {
     fn drop(&mut self) {
-        self.context.record_err(self.context.bind_to_thread());
+        handle::bind_regardless(&self.context);
         // SAFETY: the graph is ours. The driver lets launches that are under way finish.
         (self.context).record_err(unsafe { result::graph::exec_destroy(self.graph) });
     }

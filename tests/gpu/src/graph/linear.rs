@@ -1,5 +1,7 @@
 //! Convolutions, matrix products and attention.
 
+use std::cell::Cell;
+
 use dnnbind::{
     Convolution, Element, Reduction,
     graph::{Attention, Options},
@@ -28,7 +30,19 @@ fn settings(geometry: &Geometry) -> Convolution {
         .dilation(&geometry.dilation)
 }
 
-/// In one case of `period` it tunes, and checks each engine that tuning could have taken.
+/// Checks the tuned plan, and then each engine that tuning could have taken. Tells how many.
+fn each_candidate(sheet: &Sheet, options: impl Fn() -> Options<'static>) -> Result<usize, Failure> {
+    let most = Cell::new(0);
+    let tuning: Options = options();
+    sheet.check_once(tuning.progress(|now| most.set(now.candidates.max(most.get()))))?;
+    for index in 0..most.get() {
+        let outcome = sheet.check_once(options().candidate(index));
+        outcome.map_err(|error| format!("candidate {index}: {error}"))?;
+    }
+    Ok(most.get())
+}
+
+/// In one case of `period` it checks each candidate too.
 fn check(sheet: &Sheet, period: usize) -> Result<usize, Failure> {
     let is_exact = sheet.draw(&[true, true, false]);
     let options = || match is_exact {
@@ -37,15 +51,7 @@ fn check(sheet: &Sheet, period: usize) -> Result<usize, Failure> {
     };
     sheet.rounds_to_tf32.set(!is_exact);
     if sheet.note(sheet.rng.borrow_mut().usize(..period) == 0) {
-        let mut most = 0;
-        let tuning = options()
-            .autotune()
-            .progress(|now| most = now.candidates.max(most));
-        sheet.check_once(tuning)?;
-        for skipped in 1..most {
-            let outcome = sheet.check_once(options().skip(skipped));
-            outcome.map_err(|error| format!("candidate {skipped}: {error}"))?;
-        }
+        each_candidate(sheet, || options().autotune())?;
     }
     sheet.check_with(options)
 }
@@ -128,6 +134,7 @@ pub fn matmul<T: Real>(sheet: &Sheet) -> Outcome {
         [32, 16, 64],
         [1, 72, 40],
         [40, 24, 1],
+        [8, 1, 16],
         [70, 200, 24],
     ]);
     let a = sheet.random::<T>(&[left, &[m, k]].concat());
@@ -148,6 +155,61 @@ pub fn matmul<T: Real>(sheet: &Sheet) -> Outcome {
     }
     sheet.expect::<T>(ours, &theirs, 1.5)?;
     check(sheet, 3).map(drop)
+}
+
+/// Other work after a convolution or its data gradient, with groups, and on its own input.
+pub fn epilogue<T: Real>(sheet: &Sheet) -> Outcome {
+    let groups = sheet.pick(&[1, 32, 2, 1, 16]);
+    let geometry = Geometry {
+        window: vec![3, 3],
+        padding: vec![1, 1],
+        stride: vec![1, 1],
+        dilation: vec![1, 1],
+    };
+    let (x, w) = (
+        sheet.random::<T>(&[2, 32, 5, 7]),
+        sheet.random::<T>(&[32, 32 / groups, 3, 3]),
+    );
+    let bias = sheet.random::<T>(&[32, 1, 1]);
+    let [y, dx, _] = reference::convolution(&geometry, false, &x, &w, &x);
+    let (tx, tw) = (sheet.input::<T>(&x, Nhwc)?, sheet.input::<T>(&w, Nhwc)?);
+    let (tb, settings) = (
+        sheet.input::<T>(&bias, Nchw)?,
+        settings(&geometry).groups(groups),
+    );
+    let (forward, biased) = (
+        tx.convolution(tw, &settings),
+        y.combine(&bias, |y, b| y + b),
+    );
+    let backward = tx.convolution_backward_data(tw, &x.shape, &settings);
+    match sheet.pick(&[
+        "relu",
+        "clip",
+        "itself",
+        "widen",
+        "gradient",
+        "scaled gradient",
+    ]) {
+        "relu" => sheet.expect::<T>((forward + tb).relu(), &biased.map(|y| y.max(0.0)), 1.5),
+        "clip" => sheet.expect::<T>(
+            (forward + tb).clipped_relu(6.0),
+            &biased.map(|y| y.clamp(0.0, 6.0)),
+            4.0,
+        ),
+        "itself" => sheet.expect::<T>(forward + tx, &y.zip(&x, |y, x| y + x), 1.5),
+        "widen" => sheet.expect::<f32>(
+            (forward * 0.5).cast::<f32>(),
+            &y.map(|y| y / 2.0),
+            T::TOLERANCE / f32::TOLERANCE,
+        ),
+        "gradient" => sheet.expect::<T>(
+            tx.relu_backward(backward),
+            &dx.zip(&x, |dx, x| dx * f64::from(x > 0.0)),
+            1.5,
+        ),
+        _ => sheet.expect::<T>(backward * tb, &dx.combine(&bias, |dx, b| dx * b), 1.5),
+    }?;
+    check(sheet, 4).map(drop)
 }
 
 /// More kernels than the heuristics know of, on sizes that fill none of their tiles.
@@ -175,17 +237,13 @@ pub fn exhaustive<T: Real>(sheet: &Sheet) -> Outcome {
         )?;
     }
     sheet.rounds_to_tf32.set(true);
-    let (mut offered, mut all) = (0, 0);
+    let mut offered = 0;
     sheet.check_once(
         Options::new()
             .autotune()
             .progress(|now| offered = now.candidates),
     )?;
-    sheet.check_once(
-        Options::new()
-            .exhaustive()
-            .progress(|now| all = now.candidates),
-    )?;
+    let all = each_candidate(sheet, || Options::new().exhaustive())?;
     match all > offered {
         true => Ok(()),
         false => Err(format!("it tried {all}, and the heuristics offer {offered}").into()),
@@ -197,6 +255,13 @@ pub fn gram<T: Real>(sheet: &Sheet) -> Outcome {
     let x = sheet.random::<T>(&[2, 48, 64]);
     let tensor = sheet.input::<T>(&x, Nchw)?;
 
+    let square = sheet.random::<T>(&[2, 24, 24]);
+    let both = sheet.input::<T>(&square, Nchw)?;
+    sheet.expect::<T>(
+        both.matmul(both) + both,
+        &square.matmul(&square).zip(&square, |y, x| y + x),
+        1.5,
+    )?;
     let theirs = x.matmul(&x.transpose(1, 2));
     sheet.expect::<T>(tensor.matmul(tensor.transpose(1, 2)), &theirs, 1.0)?;
     check(sheet, 3).map(drop)
@@ -206,7 +271,15 @@ pub fn attention<T: Real>(sheet: &Sheet) -> Outcome {
     let causal = sheet.pick(&[false, true]);
     let (heads, key_heads) = sheet.pick(&[(2, 2), (4, 2), (3, 1)]);
     let (queries, keys) = sheet.pick(&[(64, 64), (37, 150), (1, 70), (130, 33), (5, 1)]);
-    let (width, value_width) = sheet.draw(&[(64, 64), (128, 128), (24, 40), (32, 32), (12, 6)]);
+    let (width, value_width) = sheet.draw(&[
+        (64, 64),
+        (128, 128),
+        (24, 40),
+        (32, 32),
+        (12, 6),
+        (256, 256),
+        (264, 8),
+    ]);
     let (batch, scale) = (sheet.draw(&[1, 2]), sheet.draw(&[None, Some(0.0625)]));
     let q = sheet.random::<T>(&[batch, heads, queries, width]);
     let k = sheet.random::<T>(&[batch, key_heads, keys, width]);
@@ -238,7 +311,8 @@ pub fn attention<T: Real>(sheet: &Sheet) -> Outcome {
     let ours = operand(&q)?.attention(operand(&k)?, operand(&v)?, &settings);
     sheet.expect::<T>(ours, &weights.matmul(&for_each_head(&v)), 1.0)?;
     let steps = check(sheet, 8)?;
-    let should_fuse = size_of::<T>() == 2 && width % 8 == 0 && order != Some(Gaps) && keys > 1;
+    let should_fuse =
+        size_of::<T>() == 2 && width % 8 == 0 && width <= 256 && order != Some(Gaps) && keys > 1;
     match should_fuse && steps > 1 {
         true => Err(format!("it takes {steps} steps").into()),
         false => Ok(()),

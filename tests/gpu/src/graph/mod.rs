@@ -34,10 +34,11 @@ struct Job {
 
 fn jobs<T: Real>() -> Vec<Job> {
     type Test = fn(&Sheet) -> Outcome;
-    let tests: [(&str, Test, usize); 17] = [
+    let tests: [(&str, Test, usize); 18] = [
         ("exhaustive", linear::exhaustive::<T>, 1),
         ("convolution", linear::convolution::<T>, 35),
         ("fused", linear::fused::<T>, 10),
+        ("epilogue", linear::epilogue::<T>, 18),
         ("matmul", linear::matmul::<T>, 18),
         ("gram", linear::gram::<T>, 2),
         ("attention", linear::attention::<T>, 30),
@@ -49,7 +50,7 @@ fn jobs<T: Real>() -> Vec<Job> {
         ("function", pointwise::function::<T>, pointwise::count()),
         ("mixture", pointwise::mixture::<T>, 14),
         ("index", pointwise::index::<T>, 4),
-        ("large", pointwise::large::<T>, 8),
+        ("large", pointwise::large::<T>, 10),
         ("broadcast", pointwise::broadcast::<T>, 40),
         ("program", pointwise::program::<T>, 24),
     ];

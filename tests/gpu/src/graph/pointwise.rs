@@ -155,12 +155,9 @@ pub fn function<T: Real>(sheet: &Sheet) -> Outcome {
 pub fn index<T: Real>(sheet: &Sheet) -> Outcome {
     let x = sheet.random::<T>(&[3, 1, 5, 2100][..sheet.pick(&[4, 4, 3, 1])]);
     let axis = sheet.pick(&[3, 1, 0, 0]);
-    let positions = sheet.input::<T>(&x, sheet.draw(&[Nchw, Nhwc]))?.index(axis);
-    sheet.expect::<f32>(
-        positions,
-        &Host::from_fn(&x.shape, |at| at[axis] as f64),
-        0.0,
-    )?;
+    let tensor = sheet.input::<T>(&x, sheet.draw(&[Nchw, Nhwc]))?;
+    let theirs = Host::from_fn(&x.shape, |at| at[axis] as f64 + x.at(&at));
+    sheet.expect::<f32>(tensor.cast::<f32>() + tensor.index(axis), &theirs, 1.0)?;
     sheet.check()
 }
 
@@ -175,11 +172,15 @@ pub fn large<T: Real>(sheet: &Sheet) -> Outcome {
         (&[2, 66_000], &[66_000]),
         (&[2, 65_521], &[65_521]),
         (&[70_001, 2, 8], &[8, 8]),
+        (&[70_001, 1, 8], &[70_001, 8, 2]),
+        (&[3, 8], &[8, 70_008]),
     ]);
     let (x, y) = (sheet.random::<T>(shape), sheet.random::<T>(other));
     let (left, right) = (sheet.input::<T>(&x, Nchw)?, sheet.input::<T>(&y, Nchw)?);
     match other {
-        [8, 8] => sheet.expect::<T>(left.matmul(right).abs(), &x.matmul(&y).map(f64::abs), 1.0)?,
+        [.., 8, _] => {
+            sheet.expect::<T>(left.matmul(right).abs(), &x.matmul(&y).map(f64::abs), 1.0)?
+        }
         _ => sheet.expect::<T>(left + right, &x.combine(&y, |x, y| x + y), 1.0)?,
     }
     if let [2, _] = shape {

@@ -24,6 +24,7 @@ pub const TESTS: &[(&str, Test)] = &[
     ("run again", again),
     ("run streams", streams),
     ("run in a capture", own_capture),
+    ("run beside a capture", home_capture),
     ("run elsewhere", elsewhere),
 ];
 
@@ -120,6 +121,10 @@ fn again(cudnn: &Cudnn) -> Outcome {
         ensure!(value == 1.0 || ALLOCATIONS.get() == before);
         ensure!(is_right(value, &stream.clone_dtoh(&bound.view("y")?)?));
     }
+    let (output, mut input) = bound.views::<f32, f32>("y", "x")?;
+    stream.memcpy_dtod(&output, &mut input)?;
+    bound.run()?;
+    ensure!(is_right(30.0, &stream.clone_dtoh(&bound.view("y")?)?));
     Ok(())
 }
 
@@ -167,6 +172,22 @@ fn own_capture(cudnn: &Cudnn) -> Outcome {
     ensure!(stream.clone_dtoh(&bound.view::<f32>("y")?)? == vec![0.0; LEN]);
     graph.ok_or("nothing was captured")?.launch()?;
     ensure!(is_right(5.0, &stream.clone_dtoh(&bound.view("y")?)?));
+    Ok(())
+}
+
+/// A capture of the buffers' stream would take in the plan's.
+fn home_capture(cudnn: &Cudnn) -> Outcome {
+    let context = cudnn.stream().context();
+    let (home, runner) = (context.new_stream()?, Cudnn::new(context.new_stream()?)?);
+    let plan = plan(&runner)?;
+    let (x, mut y) = (home.alloc_zeros::<f32>(LEN)?, home.alloc_zeros::<f32>(LEN)?);
+    let mut bound = plan.bind(&runner, Buffers::new().read("x", &x).write("y", &mut y))?;
+    home.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)?;
+    let refusal = bound.run();
+    home.end_capture(CUgraphInstantiate_flags(0))?;
+    ensure!(refusal.is_err_and(|error| error.to_string().contains("being captured")));
+    bound.run()?;
+    ensure!(is_right(0.0, &home.clone_dtoh(&bound.view("y")?)?));
     Ok(())
 }
 
