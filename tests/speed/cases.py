@@ -1,6 +1,6 @@
 """What is measured, and who takes part."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 # A batch is this many calls, in every worker.
 CALLS = 20
@@ -37,12 +37,14 @@ PYTORCH = ("pytorch", "pytorch-graph")
 # It takes part in host time alone, and only where it is installed.
 BINDING = "frontend-python"
 
-CONV = Kind("conv", (*OURS, EXHAUSTIVE, *FRONTEND, BINDING, *PYTORCH, "cudarc"), 30, 5, 2e-3)
+CONV = Kind("conv", (*OURS, *FRONTEND, BINDING, *PYTORCH, "cudarc"), 30, 5, 2e-3)
+# The search takes a minute or more, so it enters only the slowest convolution.
+SEARCHED = replace(CONV, contestants=(EXHAUSTIVE, *CONV.contestants))
 ATTENTION = Kind("attention", (*OURS, "frontend", *PYTORCH, "pytorch-flash"), 18, 2, 2e-3)
 RESNET = Kind("resnet", ("dnnbind", *PYTORCH), 6, 2, 1e-2)
 
 CONVOLUTIONS = (
-    Case("conv-56", "3x3, 64 to 64, 56x56", CONV, (32, 64, 64, 56, 3)),
+    Case("conv-56", "3x3, 64 to 64, 56x56", SEARCHED, (32, 64, 64, 56, 3)),
     Case("conv-28", "1x1, 128 to 512, 28x28", CONV, (32, 128, 512, 28, 1)),
     Case("conv-14", "3x3, 256 to 256, 14x14", CONV, (32, 256, 256, 14, 3)),
 )

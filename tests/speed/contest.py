@@ -56,7 +56,7 @@ class Contest:
                 log(f"{entry.case}: {entry.contestant} is ready")
         with self.pool.on_one_core():
             self.take_turns([entry for entry in entries if entry.contestant != BINDING], "gpu")
-            if self.case.kind is CONV:
+            if self.case.kind.name == CONV.name:
                 self.take_turns(entries, "host")
         for entry in standing(entries):
             with attempt(entry):

@@ -19,7 +19,7 @@ def pose(case: Case, folder: Path, device: str) -> torch.Tensor:
     # Or float32 would be rounded to the 11 bits that fp16 has.
     torch.backends.cudnn.allow_tf32 = False
     torch.backends.cuda.matmul.allow_tf32 = False
-    if case.kind is CONV:
+    if case.kind.name == CONV.name:
         inputs, reference = convolution(device, *case.sizes)
     elif case.kind is ATTENTION:
         inputs, reference = attention(device, *case.sizes)

@@ -37,8 +37,9 @@ def targets() -> Iterator[Target]:
     for case in CONVOLUTIONS:
         yield Target("convolution: speed over cudarc's", case, ("cudarc",), "at least", 4)
     for case in CONVOLUTIONS:
-        title = "convolution, exhaustive: speed over eager PyTorch's"
-        yield Target(title, case, ("pytorch",), "at least", 1.3, ours=EXHAUSTIVE)
+        ours = EXHAUSTIVE if EXHAUSTIVE in case.kind.contestants else "dnnbind"
+        title = f"convolution: speed of {ours} over eager PyTorch's"
+        yield Target(title, case, ("pytorch",), "at least", 1.3, ours=ours)
     for case in CONVOLUTIONS:
         yield Target("convolution: time over the frontend's", case, ("frontend",), "at most", 1.03)
     for case in ATTENTIONS:

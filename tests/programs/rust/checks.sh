@@ -7,7 +7,7 @@ check ./example-own_kernel
 check ./safe-layer edges ./example-edges
 if command -v compute-sanitizer >/dev/null; then
   check compute-sanitizer --error-exitcode 1 ./safe-layer exact
-  # cuDNN tries launches that the driver refuses, and passes over those engines.
+  # A launch that the driver refuses is no fault: tuning passes over that engine.
   check compute-sanitizer --error-exitcode 1 --target-processes all --report-api-errors no \
     ./safe-layer exact graph "$plans"
 else

@@ -58,7 +58,7 @@ impl<'a> Options<'a> {
     }
 
     /// Autotunes, and for forward convolutions and matrix products also times each kernel that
-    /// cuDNN can compile, which its heuristics leave out. That takes about half a minute a step.
+    /// cuDNN can compile, which its heuristics leave out. That takes a minute or two a step.
     pub fn exhaustive(mut self) -> Self {
         self.rules.exhaustive = true;
         self.autotune()

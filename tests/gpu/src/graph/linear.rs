@@ -30,28 +30,33 @@ fn settings(geometry: &Geometry) -> Convolution {
         .dilation(&geometry.dilation)
 }
 
-/// Checks the tuned plan, and then each engine that tuning could have taken. Tells how many.
-fn each_candidate(sheet: &Sheet, options: impl Fn() -> Options<'static>) -> Result<usize, Failure> {
+/// Checks the tuned plan, and tells the most candidates that a step had.
+fn tune(sheet: &Sheet, options: Options) -> Result<usize, Failure> {
     let most = Cell::new(0);
-    let tuning: Options = options();
-    sheet.check_once(tuning.progress(|now| most.set(now.candidates.max(most.get()))))?;
-    for index in 0..most.get() {
-        let outcome = sheet.check_once(options().candidate(index));
-        outcome.map_err(|error| format!("candidate {index}: {error}"))?;
-    }
+    let options: Options = options;
+    sheet.check_once(options.progress(|now| most.set(now.candidates.max(most.get()))))?;
     Ok(most.get())
 }
 
-/// In one case of `period` it checks each candidate too.
+fn candidate(sheet: &Sheet, options: Options, index: usize) -> Outcome {
+    let outcome = sheet.check_once(options.candidate(index)).map(drop);
+    outcome.map_err(|error| format!("candidate {index}: {error}").into())
+}
+
+/// In one case of `period` it tunes, and checks each engine that tuning could have taken.
 fn check(sheet: &Sheet, period: usize) -> Result<usize, Failure> {
-    let is_exact = sheet.draw(&[true, true, false]);
-    let options = || match is_exact {
+    let keeps_digits = sheet.draw(&[true, true, false]);
+    let options = || match keeps_digits {
         true => Options::new().without_tf32(),
         false => Options::new(),
     };
-    sheet.rounds_to_tf32.set(!is_exact);
+    sheet.rounds_to_tf32.set(!keeps_digits);
     if sheet.note(sheet.rng.borrow_mut().usize(..period) == 0) {
-        each_candidate(sheet, || options().autotune())?;
+        let count = tune(sheet, options().autotune())?;
+        // Tuning has shown each of them to compute-sanitizer already.
+        if !super::is_exact() {
+            (0..count).try_for_each(|index| candidate(sheet, options(), index))?;
+        }
     }
     sheet.check_with(options)
 }
@@ -237,13 +242,13 @@ pub fn exhaustive<T: Real>(sheet: &Sheet) -> Outcome {
         )?;
     }
     sheet.rounds_to_tf32.set(true);
-    let mut offered = 0;
-    sheet.check_once(
-        Options::new()
-            .autotune()
-            .progress(|now| offered = now.candidates),
-    )?;
-    let all = each_candidate(sheet, || Options::new().exhaustive())?;
+    let offered = tune(sheet, Options::new().autotune())?;
+    if sheet.turn > 0 {
+        // There are about 90 more, of a second each. Three turns check a third of them.
+        let mut sample = (offered + 3 * (sheet.turn - 1)..).step_by(9).take(10);
+        return sample.try_for_each(|index| candidate(sheet, Options::new().exhaustive(), index));
+    }
+    let all = tune(sheet, Options::new().exhaustive())?;
     match all > offered {
         true => Ok(()),
         false => Err(format!("it tried {all}, and the heuristics offer {offered}").into()),

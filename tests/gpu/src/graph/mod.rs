@@ -11,9 +11,11 @@ mod statistics;
 use std::{
     any::type_name,
     env,
+    fs::File,
     io::{self, BufRead, BufReader, PipeWriter, Write},
     path::Path,
     process::{self, Command},
+    sync::atomic::Ordering,
     thread,
 };
 
@@ -23,7 +25,10 @@ use dnnbind::{
     half::{bf16, f16},
 };
 
-use crate::{Outcome, Report, data::Real};
+use crate::{
+    Outcome, Report,
+    data::{Real, TAIL},
+};
 use sheet::Sheet;
 
 struct Job {
@@ -32,10 +37,15 @@ struct Job {
     turn: usize,
 }
 
+/// Under compute-sanitizer, which is too slow for large tensors.
+fn is_exact() -> bool {
+    TAIL.load(Ordering::Relaxed) == 0
+}
+
 fn jobs<T: Real>() -> Vec<Job> {
     type Test = fn(&Sheet) -> Outcome;
     let tests: [(&str, Test, usize); 18] = [
-        ("exhaustive", linear::exhaustive::<T>, 1),
+        ("exhaustive", linear::exhaustive::<T>, 4),
         ("convolution", linear::convolution::<T>, 35),
         ("fused", linear::fused::<T>, 10),
         ("epilogue", linear::epilogue::<T>, 18),
@@ -50,7 +60,11 @@ fn jobs<T: Real>() -> Vec<Job> {
         ("function", pointwise::function::<T>, pointwise::count()),
         ("mixture", pointwise::mixture::<T>, 14),
         ("index", pointwise::index::<T>, 4),
-        ("large", pointwise::large::<T>, 10),
+        (
+            "large",
+            pointwise::large::<T>,
+            if is_exact() { 0 } else { 10 },
+        ),
         ("broadcast", pointwise::broadcast::<T>, 40),
         ("program", pointwise::program::<T>, 24),
     ];
@@ -65,8 +79,8 @@ fn jobs<T: Real>() -> Vec<Job> {
     tests.into_iter().flat_map(turns).collect()
 }
 
-/// Set for a child process, to its share of the cases: the first, and the step to each next one.
-const SHARE: &str = "DNNBIND_TEST_SHARE";
+/// Set for a child process, to the folder in which it claims each case that it takes.
+const CLAIMS: &str = "DNNBIND_TEST_CLAIMS";
 
 /// Runs the cases whose names start with any of `only`, or all.
 ///
@@ -74,26 +88,40 @@ const SHARE: &str = "DNNBIND_TEST_SHARE";
 /// for each core. A second run with the same `cache` compiles little.
 pub fn all(cache: &Path, only: &[&str], report: &mut Report) -> Outcome {
     let is_wanted = |name: &str| only.is_empty() || only.iter().any(|each| name.starts_with(each));
-    if let Some((first, step)) = env::var(SHARE).unwrap_or_default().split_once(' ') {
+    if let Some(claims) = env::var_os(CLAIMS) {
         let all = [jobs::<f16>(), jobs::<bf16>(), jobs::<f32>()].into_iter();
-        let wanted = (0..)
-            .zip(all.flatten())
-            .filter(|(_, job)| is_wanted(&job.about));
-        return share(cache, wanted.skip(first.parse()?).step_by(step.parse()?));
+        let mut all: Vec<_> = (0..).zip(all.flatten()).collect();
+        // Each kind gets an early turn, the slowest among them.
+        all.sort_by_key(|(_, job)| job.turn);
+        let is_ours = |(seed, job): &(u64, Job)| {
+            is_wanted(&job.about)
+                && File::create_new(Path::new(&claims).join(seed.to_string())).is_ok()
+        };
+        return share(cache, all.into_iter().filter(is_ours));
     }
-    let cores = thread::available_parallelism()?.get().min(16);
-    let start = |first, output: &PipeWriter| {
+    let (cores, claims) = (
+        thread::available_parallelism()?.get().min(16),
+        tempfile::tempdir()?,
+    );
+    let start = |output: &PipeWriter| {
         let mut command = Command::new(env::current_exe()?);
-        command
-            .args(env::args().skip(1))
-            .env(SHARE, format!("{first} {cores}"));
+        command.args(env::args().skip(1)).env(CLAIMS, claims.path());
         command.stdout(output.try_clone()?).spawn()
     };
     // One pipe for all, so that failures show as they happen. Each line is one short write.
     let (lines, writer) = io::pipe()?;
-    let children: Result<Vec<_>, _> = (0..cores).map(|first| start(first, &writer)).collect();
+    let children: Result<Vec<_>, _> = (0..cores).map(|_| start(&writer)).collect();
     drop(writer);
-    for line in BufReader::new(lines).lines() {
+    let cudnn = Cudnn::on_device(0)?;
+    for (name, test) in plans::TESTS.iter().chain(runs::TESTS) {
+        if is_wanted(name) {
+            report.record(name, test(&cudnn));
+        }
+    }
+    for (done, line) in (1..).zip(BufReader::new(lines).lines()) {
+        if done % 100 == 0 {
+            eprintln!("{done} cases have run");
+        }
         match line?.split_once('\t') {
             Some((about, "ok")) => report.record(about, Ok(())),
             Some((about, error)) => report.record(about, Err(error.into())),
@@ -107,12 +135,6 @@ pub fn all(cache: &Path, only: &[&str], report: &mut Report) -> Outcome {
         }
     }
 
-    let cudnn = Cudnn::on_device(0)?;
-    for (name, test) in plans::TESTS.iter().chain(runs::TESTS) {
-        if is_wanted(name) {
-            report.record(name, test(&cudnn));
-        }
-    }
     Ok(())
 }
 
@@ -130,6 +152,7 @@ fn share(cache: &Path, jobs: impl Iterator<Item = (u64, Job)>) -> Outcome {
             ports: Default::default(),
             rounds_to_tf32: false.into(),
         };
+
         let verdict = test(&sheet).map_or_else(|error| error.to_string(), |()| "ok".into());
         let line = format!("{}\t{verdict}\n", sheet.about.borrow());
         io::stdout().write_all(line.as_bytes())?;
