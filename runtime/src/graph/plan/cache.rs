@@ -101,11 +101,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..ProptestConfig::default()
-        })]
+        #![proptest_config(crate::graph::plan::seeded())]
 
         #[test]
         fn any_damage_is_a_miss(text: String, at: prop::sample::Index, flip in 1u8.., cut: bool) {

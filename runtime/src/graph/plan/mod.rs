@@ -199,3 +199,12 @@ impl fmt::Display for Step {
         f.write_str(&self.about)
     }
 }
+
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}
