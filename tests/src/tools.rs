@@ -3,7 +3,7 @@
 use std::{
     env, fs,
     path::{Path, PathBuf},
-    process::Command,
+    process::{Command, Stdio},
     sync::Once,
 };
 
@@ -164,8 +164,8 @@ pub fn launch(program: &Path, target: Target, library_dirs: &[PathBuf]) -> Comma
 }
 
 fn wine() -> Command {
-    let command = || {
-        let mut command = Command::new("wine");
+    let command = |program| {
+        let mut command = Command::new(program);
         command
             .env("WINEPREFIX", work_dir("wine"))
             .env("WINEDEBUG", "-all");
@@ -179,10 +179,22 @@ fn wine() -> Command {
     // Two programs that make the prefix at once spoil it.
     static PREFIX: Once = Once::new();
     PREFIX.call_once(|| {
-        run(command().args(["cmd", "/c", "exit"]));
+        // With no pipes, which the processes that stay behind would hold open.
+        let start = |command: &mut Command| {
+            command
+                .stdin(Stdio::null())
+                .stdout(Stdio::null())
+                .stderr(Stdio::null());
+            command.status().expect("`cargo xtask test` installs Wine")
+        };
+        // By default the server ends after 3 idle seconds, and drops a program that starts just
+        // then. This fails if one runs already, which is as good.
+        start(command("wineserver").arg("-p300"));
+        let status = start(command("wine").args(["cmd", "/c", "exit"]));
+        assert!(status.success(), "Wine does not start: {status}");
         supply_random_numbers();
     });
-    command()
+    command("wine")
 }
 
 /// Rust's standard library imports a DLL that Wine 8 lacks.
