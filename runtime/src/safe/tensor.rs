@@ -4,14 +4,19 @@ use cudarc::driver::{CudaSlice, CudaView, CudaViewMut, DevicePtr, DevicePtrMut};
 
 use super::{Element, Layout};
 
+pub(crate) use sealed::Key;
+
 mod sealed {
+    /// A bound lets any crate call the methods below, but only this one can make their argument.
+    pub struct Key(pub(crate) ());
+
     // Safe code can implement cudarc's traits to give any address, so they cannot be the bound.
     pub trait Sealed {
-        fn bytes(&self) -> super::CudaView<'_, u8>;
+        fn bytes(&self, _: Key) -> super::CudaView<'_, u8>;
     }
 
     pub trait SealedMut: Sealed {
-        fn bytes_mut(&mut self) -> super::CudaViewMut<'_, u8>;
+        fn bytes_mut(&mut self, _: Key) -> super::CudaViewMut<'_, u8>;
     }
 }
 
@@ -25,7 +30,7 @@ macro_rules! buffers {
     (read $($ty:ty),*) => {$(
         impl<T> Buffer<T> for $ty {}
         impl<T> sealed::Sealed for $ty {
-            fn bytes(&self) -> CudaView<'_, u8> {
+            fn bytes(&self, _: Key) -> CudaView<'_, u8> {
                 // SAFETY: any memory is bytes.
                 unsafe { self.transmute(self.len() * size_of::<T>()) }.expect(SAME_SIZE)
             }
@@ -34,7 +39,7 @@ macro_rules! buffers {
     (write $($ty:ty),*) => {$(
         impl<T> BufferMut<T> for $ty {}
         impl<T> sealed::SealedMut for $ty {
-            fn bytes_mut(&mut self) -> CudaViewMut<'_, u8> {
+            fn bytes_mut(&mut self, _: Key) -> CudaViewMut<'_, u8> {
                 // SAFETY: any memory is bytes, and they are only ever written as elements of `T`.
                 unsafe { self.transmute_mut(self.len() * size_of::<T>()) }.expect(SAME_SIZE)
             }

@@ -167,6 +167,11 @@ const MISUSES: &[(&str, &str, [&str; 2])] = &[
         ["impl<T> Buffer<T> for Forged {}", ""],
     ),
     (
+        "E0061",
+        "fn forge(b: &mut impl BufferMut<bool>) { b.bytes_mut(); }",
+        ["b.bytes_mut();", ""],
+    ),
+    (
         "E0133",
         "let _ = { checked::create() };",
         ["= {", "= unsafe {"],

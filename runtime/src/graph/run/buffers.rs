@@ -9,7 +9,11 @@ use crate::{
     checked::DataType,
     error::require,
     graph::{Plan, plan::ALIGNMENT},
-    safe::{element, launch::Launch, tensor::SAME_SIZE},
+    safe::{
+        element,
+        launch::Launch,
+        tensor::{Key, SAME_SIZE},
+    },
 };
 
 /// A buffer for each input and output of a graph, by name.
@@ -35,12 +39,12 @@ impl<'a> Buffers<'a> {
 
     /// Adds an input.
     pub fn read<T: Element>(self, name: &str, buffer: &'a impl Buffer<T>) -> Self {
-        self.with::<T>(name, Bytes::Shared(buffer.bytes()))
+        self.with::<T>(name, Bytes::Shared(buffer.bytes(Key(()))))
     }
 
     /// Adds an output, or an input that is to be changed through [`Bound::view_mut`](super::Bound::view_mut).
     pub fn write<T: Element>(self, name: &str, buffer: &'a mut impl BufferMut<T>) -> Self {
-        self.with::<T>(name, Bytes::Exclusive(buffer.bytes_mut()))
+        self.with::<T>(name, Bytes::Exclusive(buffer.bytes_mut(Key(()))))
     }
 
     fn with<T: Element>(mut self, name: &str, bytes: Bytes<'a>) -> Self {
