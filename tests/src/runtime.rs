@@ -16,7 +16,7 @@ use dnnbind_headers::{
 };
 use tempfile::TempDir;
 
-use crate::tools::{cargo, cargo_binary, root, run, scratch, write};
+use crate::tools::{cargo, cargo_binary, root, run, scratch, try_run, write};
 
 /// The folder of binaries of a library that is pinned for tests only.
 pub fn extra_library_dir(name: &str, target: Target) -> PathBuf {
@@ -50,6 +50,16 @@ pub fn gpu_programs(folder: &Path) {
         fs::copy(cargo_binary(name, "release", LinuxX86_64), copy).unwrap();
     }
 }
+
+/// The first Rust program on a page of the manual.
+pub fn first_example(page: &str) -> String {
+    let page = fs::read_to_string(root().join(page)).unwrap();
+    let example = page.split("```rust").nth(1).unwrap().split("```").next();
+    example.unwrap().into()
+}
+
+/// An error's code, a body that has it, and the edit that cures it.
+pub type Misuse<'a> = (&'a str, &'a str, [&'a str; 2]);
 
 /// A Cargo package outside the checkout. It keeps the checkout's versions of other crates.
 pub struct Project(TempDir);
@@ -97,6 +107,20 @@ impl Project {
                         features.safe = []\ndependencies.dnnbind-sys.path = 'sys'";
         write(&runtime, "Cargo.toml", manifest);
         project
+    }
+
+    /// Fails unless each body, once `program` has wrapped it, gives its error, and none when cured.
+    pub fn assert_refused(&self, misuses: &[Misuse], program: impl Fn(&str) -> String) {
+        let check = |body: &str| try_run(&mut self.cargo("check", LinuxX86_64, &program(body)));
+        for (code, body, [wrong, right]) in misuses {
+            let said = check(body).expect_err(body);
+            assert!(said.contains(&format!("error[{code}]")), "{body}\n{said}");
+            assert_eq!(
+                check(&body.replace(wrong, right)),
+                Ok(String::new()),
+                "{body}"
+            );
+        }
     }
 
     /// Its folder.

@@ -5,7 +5,7 @@ mod element;
 
 use std::collections::{BTreeSet, HashMap};
 
-use dnnbind_headers::ir::{DescriptorKind, Descriptors, Kind, Library, Member, version_numbers};
+use dnnbind_headers::ir::{DescriptorKind, Descriptors, Item, Library, Member, version_numbers};
 use proc_macro2::{Ident, Literal, TokenStream};
 use quote::{format_ident, quote};
 
@@ -35,10 +35,7 @@ pub(crate) fn emit(library: &Library) -> Files {
     let Some(descriptors) = &library.descriptors else {
         return files;
     };
-    let enums = library.items.iter().filter_map(|item| match &item.kind {
-        Kind::Enum(body) => Some(&body.members[..]),
-        _ => None,
-    });
+    let enums = library.items.iter().map(Item::members);
     let members = enums.flat_map(|all| all.iter().map(move |each| (&*each.name, (each, all))));
     let context = Context {
         names: Names::new(library),

@@ -1,6 +1,6 @@
 //! The loader's sources, and the facts about one library that they work from.
 
-use dnnbind_headers::ir::{Library, Places, VersionQuery};
+use dnnbind_headers::ir::{Library, Places, VersionQuery, version_numbers};
 use proc_macro2::{Literal, TokenStream};
 use quote::quote;
 
@@ -43,7 +43,7 @@ pub(super) fn constant(library: &Library, variable: &str) -> TokenStream {
     let additions = library.functions().filter_map(|(item, function)| {
         let since = item.notes.since.as_deref()?;
         let (symbol, first) = (&function.link_name, version(since));
-        (numbers(since)[1..] != [0, 0]).then(|| quote!((#symbol, #first)))
+        (version_numbers(since)[1..] != [0, 0]).then(|| quote!((#symbol, #first)))
     });
     quote! {
         static DNNBIND_PLAN: crate::loader::Plan = crate::loader::Plan {
@@ -91,12 +91,7 @@ fn query(query: &VersionQuery) -> TokenStream {
     }
 }
 
-fn numbers(version: &str) -> [u32; 3] {
-    let mut parts = version.split('.').map(|part| part.parse().unwrap_or(0));
-    [(); 3].map(|()| parts.next().unwrap_or(0))
-}
-
 fn version(text: &str) -> TokenStream {
-    let [major, minor, patch] = numbers(text).map(Literal::u32_unsuffixed);
+    let [major, minor, patch] = version_numbers(text).map(Literal::u32_unsuffixed);
     quote!(crate::Version::new(#major, #minor, #patch))
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::{attribute_list, doxygen};
 use crate::{
     ir::{
-        Attribute, DescriptorKind, Descriptors, Index, Item, Kind, Member, Tag, Type, Untyped,
+        Attribute, DescriptorKind, Descriptors, Index, Item, Member, Tag, Type, Untyped,
         version_numbers,
     },
     profile::{Affixes, DescriptorRules},
@@ -103,9 +103,6 @@ fn members<'a>(
     items: &'a [Item],
     affixes: &'a Affixes,
 ) -> impl Iterator<Item = (&'a Member, &'a str)> {
-    let all = items.iter().flat_map(|item| match &item.kind {
-        Kind::Enum(body) => &body.members[..],
-        _ => &[],
-    });
+    let all = items.iter().flat_map(Item::members);
     all.filter_map(|member| Some((member, affixes.stem(&member.name)?)))
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Index, Kind, Library, Type, is_default, is_identifier};
+use super::{Index, Item, Library, Type, is_default, is_identifier};
 
 /// The kinds of descriptor, and what their attributes hold.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -140,10 +140,7 @@ impl Descriptors {
     }
 
     pub(super) fn validate(&self, library: &Library, index: &Index) -> Result<(), String> {
-        let members = library.items.iter().flat_map(|item| match &item.kind {
-            Kind::Enum(body) => &body.members[..],
-            _ => &[],
-        });
+        let members = library.items.iter().flat_map(Item::members);
         let members: HashSet<_> = members.map(|member| &member.name).collect();
         let attributes = || self.kinds.iter().flat_map(|kind| &kind.attributes);
         let named = (self.tags.iter().map(|tag| (&tag.name, &tag.stem)))

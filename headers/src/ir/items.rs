@@ -33,6 +33,14 @@ impl Item {
         names
     }
 
+    /// Its enumerators, if it is an enum.
+    pub fn members(&self) -> &[Member] {
+        match &self.kind {
+            Kind::Enum(body) => &body.members,
+            _ => &[],
+        }
+    }
+
     /// A record that this item is left out.
     pub fn skipped(&self, reason: impl Into<String>) -> Skipped {
         Skipped {

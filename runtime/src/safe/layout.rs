@@ -120,6 +120,11 @@ impl Layout {
         self.buffer_len
     }
 
+    /// The same in bytes, for elements of this type.
+    pub(crate) fn bytes(&self, data: DataType) -> usize {
+        self.buffer_len * super::element::size(data)
+    }
+
     /// Another shape, without gaps, with the channels where this one has them.
     pub(crate) fn reshaped(&self, shape: &[usize]) -> Result<Self> {
         Self::packed(shape, self.channels_last)

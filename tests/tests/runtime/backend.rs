@@ -12,8 +12,8 @@ use dnnbind_headers::{
 };
 use dnnbind_tests::{
     Subject,
-    runtime::{Project, extra_library_dir},
-    tools::{cargo_binary, launch, root, run, try_run, write},
+    runtime::{Project, extra_library_dir, first_example},
+    tools::{cargo_binary, launch, root, run, write},
 };
 use quote::ToTokens;
 use syn::{ImplItem, Item};
@@ -272,13 +272,11 @@ fn a_planted_wrong_type_is_found() {
 #[test]
 #[ignore = "run by `cargo xtask test`"]
 fn descriptors_work_as_the_manual_says() {
-    let page = fs::read_to_string(root().join("docs/backend.md")).unwrap();
-    let example = page.split("```rust").nth(1).unwrap().split("```").next();
     for (name, main) in [
-        ("backend-usage", &*source("usage.rs")),
-        ("backend-manual", example.unwrap()),
+        ("backend-usage", source("usage.rs")),
+        ("backend-manual", first_example("docs/backend.md")),
     ] {
-        let program = build(&Project::new(name, BARE), name, main);
+        let program = build(&Project::new(name, BARE), name, &main);
         for cudnn in releases() {
             run_on(&program, &cudnn);
         }
@@ -289,16 +287,15 @@ fn descriptors_work_as_the_manual_says() {
 #[ignore = "run by `cargo xtask test`"]
 fn a_descriptor_of_the_wrong_kind_or_state_does_not_compile() {
     let project = Project::new("backend-misuse", BARE);
-    let check = |body: &str| {
-        let main = format!(
+    let program = |body: &str| {
+        format!(
             "#![allow(unused)] use dnnbind::backend::*; fn main() {{}}
             fn f(t: Tensor, open: TensorBuilder, m: Matmul, op: OperationMatmul) -> dnnbind::Result<()> {{
                 {body}; Ok(())
             }}"
-        );
-        try_run(&mut project.cargo("check", LinuxX86_64, &main))
+        )
     };
-    for (code, body, [wrong, right]) in [
+    let misuses = [
         (
             "E0308",
             "OperationMatmul::builder()?.adesc(&m)",
@@ -320,13 +317,6 @@ fn a_descriptor_of_the_wrong_kind_or_state_does_not_compile() {
             "open.finalize()",
             ["open.finalize()", "unsafe { open.finalize() }"],
         ),
-    ] {
-        let said = check(body).expect_err(body);
-        assert!(said.contains(&format!("error[{code}]")), "{body}\n{said}");
-        assert_eq!(
-            check(&body.replace(wrong, right)),
-            Ok(String::new()),
-            "{body}"
-        );
-    }
+    ];
+    project.assert_refused(&misuses, program);
 }

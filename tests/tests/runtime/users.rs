@@ -2,8 +2,8 @@
 
 use dnnbind_headers::ir::Target::{LinuxX86_64, Win64};
 use dnnbind_tests::{
-    runtime::Project,
-    tools::{root, run, try_run},
+    runtime::{Misuse, Project, first_example},
+    tools::run,
 };
 
 const PLAIN: &str = "dnnbind.path = 'ROOT/runtime'\n";
@@ -54,14 +54,11 @@ fn the_checked_layer_needs_no_cudarc() {
 fn the_manuals_first_examples_compile() {
     let project = Project::new("manual", PLAIN);
     for page in ["docs/rust.md", "docs/graph.md"] {
-        let page = std::fs::read_to_string(root().join(page)).unwrap();
-        let example = page.split("```rust").nth(1).unwrap().split("```").next();
-        run(&mut project.cargo("check", LinuxX86_64, example.unwrap()));
+        run(&mut project.cargo("check", LinuxX86_64, &first_example(page)));
     }
 }
 
-/// The error's code, a body that has it, and the edit that cures it.
-const MISUSES: &[(&str, &str, [&str; 2])] = &[
+const MISUSES: &[Misuse] = &[
     // Use after drop.
     (
         "E0505",
@@ -182,8 +179,8 @@ const MISUSES: &[(&str, &str, [&str; 2])] = &[
 #[ignore = "run by `cargo xtask test`"]
 fn misuse_does_not_compile() {
     let project = Project::new("misuse", PLAIN);
-    let check = |body: &str| {
-        let main = format!(
+    project.assert_refused(MISUSES, |body| {
+        format!(
             "#![allow(unused)]
             use dnnbind::{{Activation::Relu, graph::*, *}};
             fn main() -> Result<()> {{
@@ -195,16 +192,6 @@ fn misuse_does_not_compile() {
                 {body}
                 Ok(())
             }}"
-        );
-        try_run(&mut project.cargo("check", LinuxX86_64, &main))
-    };
-    for (code, body, [wrong, right]) in MISUSES {
-        let said = check(body).expect_err(body);
-        assert!(said.contains(&format!("error[{code}]")), "{body}\n{said}");
-        assert_eq!(
-            check(&body.replace(wrong, right)),
-            Ok(String::new()),
-            "{body}"
-        );
-    }
+        )
+    });
 }

@@ -18,9 +18,10 @@ pub(super) struct Frame {
 }
 
 impl Frame {
-    /// Batch, channels and at least two spatial dimensions, with the channels where `like` has them.
-    pub fn image(shape: &[usize], like: &Layout) -> Self {
-        let (rank, channels_last) = (shape.len(), like.has_channels_last());
+    /// Batch, channels and at least two spatial dimensions, with the channels where `result` has them.
+    pub fn image(result: &Layout) -> Self {
+        let shape = result.shape();
+        let (rank, channels_last) = (shape.len(), result.has_channels_last());
         let mut groups: Vec<_> = (0..rank).map(|axis| vec![axis]).collect();
         groups.resize(rank.max(4), Vec::new());
         let mut order: Vec<_> = (0..rank).collect();

@@ -38,7 +38,7 @@ impl Planner<'_, '_> {
                 None if chain.len() == 1 => or_give_up!(self.flat_frame(chain, true)?),
                 None => return Ok(None),
             },
-            _ => Frame::image(y.shape(), &y),
+            _ => Frame::image(&y),
         };
         self.chain(Recipe::default(), None, chain, &frame)
     }

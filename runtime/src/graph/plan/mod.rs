@@ -55,8 +55,7 @@ pub(super) enum Home {
 #[derive(Debug)]
 pub struct Step {
     about: String,
-    workspace: usize,
-    choice: Choice,
+
     pub(super) kernel: Kernel,
     /// Of each slot of its recipe, or of a classic call's source and target.
     pub(super) places: Vec<Place>,
@@ -116,7 +115,7 @@ impl Graph {
 fn settle(planner: &Planner) -> (Vec<Home>, Vec<usize>, usize) {
     let (steps, ports) = (&planner.steps, &planner.program.ports);
     let workspace = |(at, step): (usize, &Step)| Need {
-        bytes: step.workspace,
+        bytes: step.workspace_bytes(),
         steps: at..=at,
     };
     let mut needs: Vec<_> = steps.iter().enumerate().map(workspace).collect();
@@ -185,12 +184,18 @@ impl Drop for Plan {
 impl Step {
     /// The bytes of workspace that its engine needs.
     pub fn workspace_bytes(&self) -> usize {
-        self.workspace
+        match &self.kernel {
+            Kernel::Graph(engine) => engine.workspace,
+            Kernel::Classic(call) => call.workspace,
+        }
     }
 
     /// How its engine was chosen.
     pub fn choice(&self) -> Choice {
-        self.choice
+        match &self.kernel {
+            Kernel::Graph(engine) => engine.choice,
+            Kernel::Classic(_) => Choice::Classic,
+        }
     }
 }
 

@@ -1,14 +1,12 @@
 //! Turns a program into steps, fusing what cuDNN can and splitting what it cannot.
 
 use super::{
-    Choice, Kernel, Options, Step, chains::chains, classic::Classic, recipe::Place,
-    supplier::Supplier,
+    Kernel, Options, Step, chains::chains, classic::Classic, recipe::Place, supplier::Supplier,
 };
 use crate::{
     Cudnn, Error, Layout, Result,
     checked::{DataType, ReduceTensorOp},
     graph::build::program::{Node, Operation, Program, ValueId},
-    safe::element,
 };
 
 /// A tensor in memory. Storages below the number of values belong to the value of that id.
@@ -30,7 +28,7 @@ pub(super) struct Planner<'a, 'o> {
 
 impl<'a, 'o> Planner<'a, 'o> {
     pub fn run(cudnn: &'a Cudnn, program: &'a Program, options: Options<'o>) -> Result<Self> {
-        let sizes = program.values.iter().map(|x| bytes(x.data, &x.layout));
+        let sizes = program.values.iter().map(|x| x.layout.bytes(x.data));
         let mut planner = Self {
             cudnn,
             program,
@@ -106,8 +104,7 @@ impl<'a, 'o> Planner<'a, 'o> {
         let engine = self.supplier.engine(&recipe, &about)?;
         self.steps.push(Step {
             about,
-            workspace: engine.workspace,
-            choice: engine.choice,
+
             places: recipe.slots.iter().map(|slot| slot.place).collect(),
             kernel: Kernel::Graph(engine),
         });
@@ -187,7 +184,7 @@ impl<'a, 'o> Planner<'a, 'o> {
     }
 
     fn temporary(&mut self, data: DataType, layout: Layout) -> Stored {
-        self.sizes.push(bytes(data, &layout));
+        self.sizes.push(layout.bytes(data));
         Stored {
             storage: self.sizes.len() - 1,
             data,
@@ -202,8 +199,7 @@ impl<'a, 'o> Planner<'a, 'o> {
     fn classic(&mut self, call: Classic, from: Stored, to: Stored, about: String) {
         self.steps.push(Step {
             about,
-            workspace: call.workspace,
-            choice: Choice::Classic,
+
             places: [from, to].map(|each| Place::Stored(each.storage)).into(),
             kernel: Kernel::Classic(call),
         });
@@ -222,8 +218,4 @@ impl<'a, 'o> Planner<'a, 'o> {
     fn about_copy(&self, id: ValueId) -> String {
         format!("a copy of {}, as cuDNN needs it", self.program.values[id])
     }
-}
-
-fn bytes(data: DataType, layout: &Layout) -> usize {
-    layout.buffer_len() * element::size(data)
 }

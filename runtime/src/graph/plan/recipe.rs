@@ -23,7 +23,7 @@ pub(crate) struct Recipe {
     pub instructions: Vec<Instruction>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Slot {
     pub data: DataType,
     pub layout: Layout,

@@ -10,10 +10,7 @@ use super::{
     engine::{self, Engine, Search},
     recipe::{Place, Recipe, Slot},
 };
-use crate::{
-    Cudnn, Error, Result, backend::EngineCfg, checked::DataType, graph::run::Recording,
-    safe::element,
-};
+use crate::{Cudnn, Error, Result, backend::EngineCfg, checked::DataType, graph::run::Recording};
 
 /// Candidates within this factor of the fastest are timed again, in turns.
 const CLOSE: f64 = 1.15;
@@ -155,10 +152,7 @@ fn random(cudnn: &Cudnn, slot: &Slot) -> Result<Option<CudaSlice<u8>>> {
             _ => pattern.extend(value.to_le_bytes()),
         }
     }
-    let (stream, bytes) = (
-        cudnn.stream(),
-        slot.layout.buffer_len() * element::size(slot.data),
-    );
+    let (stream, bytes) = (cudnn.stream(), slot.layout.bytes(slot.data));
     let mut memory = stream.alloc_zeros::<u8>(bytes)?;
     let mut filled = pattern.len().min(bytes);
     stream.memcpy_htod(&pattern[..filled], &mut memory.slice_mut(..filled))?;

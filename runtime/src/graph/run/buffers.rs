@@ -92,10 +92,7 @@ pub(super) fn addresses<'l>(
 ) -> Result<Vec<*mut c_void>> {
     let mut spans = Vec::new();
     for (buffer, port) in buffers.iter_mut().zip(&plan.ports) {
-        let (name, size) = (
-            &port.name,
-            port.layout.buffer_len() * element::size(port.data),
-        );
+        let (name, size) = (&port.name, port.layout.bytes(port.data));
         let address = match &mut buffer.bytes {
             Bytes::Shared(view) => launch.read(name, view, size)?.cast_mut(),
             Bytes::Exclusive(view) => launch.write(name, view, size)?,
